@@ -1,0 +1,50 @@
+"""Turns a refined idea into a measure: a spec where one says it exactly, and otherwise free-form code."""
+
+import re
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import Any
+
+from pydantic import create_model
+
+from ..study.attempts import Failure
+from ..study.records import Idea, Measure
+from ..wsi import catalogue, specs
+from ..wsi.specs.base import slug
+from ..wsi.vocabulary import Vocabulary
+from .spec_replies import ANYWHERE, any_spec, available_data, to_spec
+from .team import Reply, Step, Team
+
+LIBRARY = (files(__package__) / "prompts" / "library.md").read_text(encoding="utf-8")
+
+
+class Diagnosis(Reply):
+    cause: str
+    remedy: str
+
+
+def write(team: Team, vocabulary: Vocabulary, idea: Idea, failures: Sequence[Failure]) -> Measure:
+    """After a failed trial, the code reviewer and the coder work as a crew: one finds the cause, the other mends it."""
+    origin = {"idea": idea.wording, "hypothesis": idea.biological_hypothesis, "source": idea.source}
+    if idea.spec:
+        return catalogue.from_spec(specs.parse(idea.spec), **origin)
+
+    def measure_in(reply: Any) -> Measure:
+        if reply.spec:
+            return catalogue.from_spec(to_spec(reply.spec.model_dump(), vocabulary), **origin)
+        if not (code := re.sub(r"(?s)^\s*```\w*\n(.*)```\s*$", r"\1", reply.python_code or "").strip()):
+            raise ValueError("Give either a spec or python_code.")
+        return Measure.model_validate({"name": slug(idea.idea_title)[:60], "code": f"{code}\n", **origin})
+
+    trials = [failure for failure in failures if failure.code]
+    facts = {
+        "data": available_data(vocabulary),
+        "idea": idea,
+        "library": LIBRARY,
+        "kinds": {name: kind.summary for name, kind in specs.kinds_for(vocabulary).items()},
+        "anywhere": ANYWHERE,
+        "trials": trials,
+    }
+    reply = create_model("Code", __base__=Reply, spec=(any_spec(vocabulary), ...), python_code=(str | None, ...))
+    diagnosis = [Step("code_reviewer", "diagnose", Diagnosis, facts)] if trials else []
+    return measure_in(team.ask(Step("coder", "write", reply, facts, measure_in), failures, after=diagnosis))

@@ -1,0 +1,1 @@
+"""Commands: each parses its arguments, calls a flow or a reader, and prints."""

@@ -1,0 +1,124 @@
+"""The `cellwright` command. Imports wait until a command needs them, so that help and mistakes answer at once."""
+
+import json
+import math
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..study.errors import CellwrightError, InputError
+
+app = typer.Typer(
+    help="An agent laboratory for cell biology: agents propose, deterministic code checks.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A folder with a study.toml.")]
+
+
+@app.command()
+def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("cellwright-demo")) -> None:
+    """Run the whole discovery job on a simulated cohort with a planted effect."""
+    from ..wsi import demo
+    from . import output
+
+    if not demo.is_complete(folder):
+        output.say(f"Simulating {demo.PATIENTS} patients in {folder}")
+        demo.write_cohort(folder)
+    discover(folder)
+    print(f"The data are simulated. Planted, and hidden from the agents: {demo.PLANTED}.")
+
+
+@app.command()
+def discover(
+    study: StudyFolder,
+    ideas: Annotated[
+        Path | None, typer.Option(help="A numbered list of your own ideas, in place of the agents'.")
+    ] = None,
+) -> None:
+    """Turn ideas into biomarkers, test them against the outcome, and write the report."""
+    from ..flows import preflight
+    from ..study.files import read_text
+    from . import output
+
+    text = read_text(ideas) if ideas else None
+    opened, _ = preflight.for_discovery(study, text)
+    from ..flows.discover import discover
+
+    output.results(discover(str(opened.folder), text))
+
+
+@app.command(context_settings={"allow_extra_args": True})
+def measure(
+    context: typer.Context,
+    study: StudyFolder,
+    panel: Annotated[bool, typer.Option("--panel", help="Measure the standard panel.")] = False,
+    code: Annotated[list[Path] | None, typer.Option(metavar="FILE ...", help="Measure these functions.")] = None,
+) -> None:
+    """Measure the study's saved functions, the standard panel, or given files. No model is used."""
+    from ..flows import preflight
+    from . import output
+
+    if context.args and not code:
+        raise InputError(f'Unexpected "{context.args[0]}". Files of functions go after --code.')
+    files = [str(Path(file).resolve()) for file in (*(code or ()), *context.args)]
+    opened, _ = preflight.for_measuring(study, panel, files)
+    from ..flows.measure import measure
+
+    output.results(measure(str(opened.folder), panel, files))
+
+
+@app.command()
+def associate(study: StudyFolder) -> None:
+    """Test the measured parameters against the outcome, on the exploration patients."""
+    from ..flows import preflight
+    from . import output
+
+    opened = preflight.for_association(study)
+    from ..flows.associate import associate
+
+    output.results(associate(str(opened.folder)))
+
+
+@app.command()
+def inspect(
+    file: Annotated[Path, typer.Argument(metavar="FILE")],
+    um_per_px: Annotated[float | None, typer.Option(help="The scale, if the file does not state it.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
+) -> None:
+    """Say what is in a file of cells."""
+    if um_per_px is not None and not 0 < um_per_px < math.inf:
+        raise InputError("--um-per-px must be a positive number.")
+    from ..wsi.inspection import inspect
+
+    facts = inspect(file, um_per_px)
+    if as_json:
+        print(json.dumps(facts))
+    else:
+        from . import output
+
+        output.facts(facts)
+
+
+@app.command()
+def doctor(study: Annotated[Path | None, typer.Argument(metavar="[STUDY]")] = None) -> None:
+    """Check the set-up, and a study if one is given."""
+    from .doctor import examine
+
+    raise typer.Exit(examine(study))
+
+
+def main() -> None:
+    try:
+        app()
+    except CellwrightError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:  # such as a full disk, or a folder that cannot be written
+        print(f"Error: {error}. Finished work is kept: put that right and run again.", file=sys.stderr)
+        sys.exit(1)

@@ -1,0 +1,38 @@
+"""Measures a cohort with functions that exist already. No model is called, and no outcome is read."""
+
+from prefect import flow
+
+from ..study.errors import CellwrightError
+from ..study.records import Run
+from ..tasks import results, slides
+from ..tasks.workers import Workers
+from ..wsi import catalogue
+from ..wsi.measuring import Bench, open_sandbox
+from ..wsi.panel import standard_panel
+from . import preflight
+
+
+@flow(name="measure", persist_result=False)
+def measure(study: str, panel: bool = False, code: list[str] | None = None) -> results.Results:
+    """Measures the study's saved functions, or else the standard panel and the given files.
+
+    Args:
+        study: The folder that holds `study.toml`.
+        panel: Whether to measure the standard panel.
+        code: Python files that each define `measure(patch)`.
+    """
+    opened, given = preflight.for_measuring(study, panel, code or [])
+    with opened.writing(), Workers(opened.settings) as workers, open_sandbox() as box:
+        cohort = slides.import_cohort(opened, workers)
+        bench = Bench(opened, cohort.vocabulary)
+
+        failures = slides.try_out(bench, given, box)
+        measures = [each for each in given if each.name not in failures]
+        if panel:
+            measures += [catalogue.from_spec(spec, source="panel") for spec in standard_panel(cohort.vocabulary)]
+        if not measures:
+            raise CellwrightError("\n".join(f"{name}.py: {reason}" for name, reason in failures.items()))
+
+        slides.measure_cohort(bench, cohort, measures, workers)
+        run, table = results.verify(bench, cohort, Run(measures=measures, failures=failures))
+        return results.report(opened, run, table, None)

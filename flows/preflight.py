@@ -1,0 +1,63 @@
+"""Checks that take a moment and come before any long work, Prefect's start included."""
+
+import socket
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ..agents.ideation import split_list
+from ..agents.models import open_model
+from ..outcomes.clinical import Clinical
+from ..study.errors import CellwrightError, InputError
+from ..study.records import Measure
+from ..study.results import require_measurements
+from ..study.workspace import Study
+from ..wsi import catalogue
+from ..wsi.sources import Sources
+
+
+def for_discovery(folder: str | Path, ideas: str | None) -> tuple[Study, list[str] | None]:
+    study = _with_slides(folder)
+    wordings = None if ideas is None else split_list(ideas)
+    if study.settings.outcome:
+        Clinical(study).check()
+    for choice in study.settings.models:
+        open_model(choice, study.settings.limits.call_seconds).check()
+    return study, wordings
+
+
+def for_measuring(folder: str | Path, panel: bool, code: list[str]) -> tuple[Study, list[Measure]]:
+    """With the functions to measure, apart from the panel's."""
+    study = _with_slides(folder)
+    measures = [catalogue.load(Path(file)) for file in code] if code or panel else catalogue.load_all(study.measures)
+    if not measures and not panel:
+        raise InputError(f"{study.measures} holds no functions. Run `cellwright discover`, or pass --panel or --code.")
+    if len({measure.name for measure in measures}) < len(measures):
+        raise InputError("Two of the functions' files have the same name. Rename one.")
+    return study, measures
+
+
+def for_association(folder: str | Path) -> Study:
+    study = Study.open(folder)
+    Clinical(study).check()
+    require_measurements(study)
+    return study
+
+
+def check_scheduler(address: str) -> str:
+    try:
+        url = urlsplit(address if "://" in address else f"tcp://{address}")
+        socket.create_connection((url.hostname, url.port or 8786), timeout=5).close()
+    except (OSError, ValueError) as error:
+        raise CellwrightError(
+            f"The Dask scheduler at {address} does not answer ({error}). "
+            "Start it, or remove CELLWRIGHT_SCHEDULER or scheduler to use a local cluster."
+        ) from None
+    return f"answers at {address}"
+
+
+def _with_slides(folder: str | Path) -> Study:
+    study = Study.open(folder)
+    Sources(study).check()
+    if study.settings.scheduler:
+        check_scheduler(study.settings.scheduler)
+    return study

@@ -1,0 +1,1 @@
+"""Clinical tables, and statistics with the patient as the unit."""

@@ -1,0 +1,71 @@
+"""Writes `report.html`: one file that needs no network, in which users' and models' text stays text."""
+
+from collections import Counter
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from ..outcomes.analysis import Analysis
+from ..outcomes.clinical import Survival
+from ..study.files import write_text
+from ..study.records import Run
+from ..study.results import Patients
+from ..study.workspace import Study
+from . import wording
+
+DETAILED = 6
+
+PAGES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__ or "", "."),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+PAGES.filters |= {"number": wording.number, "effect": wording.effect, "count": "{:,}".format}
+
+
+def write_report(study: Study, run: Run, table: Patients, analysis: Analysis | None) -> Path:
+    notes: Counter[str] = Counter()
+    for slide in run.slides:
+        notes.update(slide.notes)
+    page = PAGES.get_template("report.html").render(
+        settings=study.settings,
+        run=run,
+        analysis=analysis,
+        survival=analysis and isinstance(analysis.outcomes.endpoint, Survival),
+        headline=wording.headline(run, analysis),
+        parameters={parameter.parameter: parameter for parameter in run.parameters},
+        measures={measure.name: measure for measure in run.measures},
+        figures=_figures(study, run, table, analysis) if analysis else {},
+        patients=len(table.patients),
+        notes=notes,
+        usage=_usage(run),
+        version=version("cellwright"),
+    )
+    write_text(study.results / "report.html", page)
+    return study.results / "report.html"
+
+
+def _figures(study: Study, run: Run, table: Patients, analysis: Analysis) -> dict[str, Markup]:
+    from .figures import against_outcome
+
+    units = {parameter.parameter: parameter.unit for parameter in run.parameters}
+    best = [association.parameter for association in analysis.associations[:DETAILED] if association.p <= 1]
+    time_name = (study.settings.outcome and study.settings.outcome.time) or ""
+    columns = table.select(analysis.outcomes.patients, best).T
+    return {
+        name: Markup(against_outcome(values, units[name], analysis.outcomes.endpoint, time_name))
+        for name, values in zip(best, columns, strict=True)
+    }
+
+
+def _usage(run: Run) -> dict[tuple[str, str], Counter[Any]]:
+    usage: dict[tuple[str, str], Counter[Any]] = {}
+    for call in run.calls:
+        counted = call.model_dump(include={"cached", "prompt_tokens", "reply_tokens", "seconds"})
+        usage.setdefault((call.role, call.model), Counter()).update(calls=1, failed=bool(call.error), **counted)
+    return usage

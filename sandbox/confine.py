@@ -1,0 +1,88 @@
+"""Confines the calling process for good: Landlock decides which files, seccomp which system calls."""
+
+import ctypes
+import functools
+import os
+import platform
+import signal
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable
+from pathlib import Path
+
+from . import seccomp
+
+REMEDY = (
+    "Free-form code needs Linux 5.13 or later, on x86-64 or ARM64, with Landlock and seccomp enabled. "
+    "Run it on such a machine or virtual machine. Unedited specs run anywhere."
+)
+
+# From linux/landlock.h and linux/prctl.h. Landlock's calls have the same numbers on both architectures.
+CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
+WRITE_FILE, READ_FILE, READ_DIR, REMOVE_FILE, MAKE_FILE, TRUNCATE = (1 << bit for bit in (1, 2, 3, 5, 8, 14))
+SET_DEATH_SIGNAL, SET_DUMPABLE, GET_SECCOMP, SET_SECCOMP, SET_NO_NEW_PRIVS = 1, 4, 21, 22, 38
+
+
+class _PathRule(ctypes.Structure):
+    _pack_ = 1
+    _fields_ = (("allowed", ctypes.c_uint64), ("fd", ctypes.c_int32))
+
+
+class _Filter(ctypes.Structure):
+    _fields_ = (("length", ctypes.c_ushort), ("program", ctypes.c_char_p))
+
+
+def unavailable() -> str | None:
+    """Why this system cannot confine code, with the remedy, or None if it can."""
+    if sys.platform != "linux" or platform.machine() not in seccomp.ARCHITECTURES:
+        return f"There is no sandbox on {platform.system()} {platform.machine()}. {REMEDY}"
+    try:
+        _landlock_version()
+        _libc("prctl", GET_SECCOMP, 0, 0, 0, 0)
+    except OSError as error:
+        return f"This kernel offers no sandbox ({error.strerror}). {REMEDY}"
+    return None
+
+
+def confine(readable: Iterable[Path], scratch: Path) -> None:
+    """Leaves the process Python and `readable` to read, `scratch` to write, and no way out. Raises if it cannot."""
+    _libc("prctl", SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
+    _libc("prctl", SET_DUMPABLE, 0, 0, 0, 0)
+    _libc("prctl", SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+
+    handled = (1 << {1: 13, 2: 14}.get(_landlock_version(), 15)) - 1
+    rights = {path: READ_FILE | (READ_DIR if path.is_dir() else 0) for path in (*python_installation(), *readable)}
+    rights[Path(os.devnull)] = READ_FILE | WRITE_FILE
+    rights[scratch] = READ_FILE | READ_DIR | WRITE_FILE | REMOVE_FILE | MAKE_FILE | TRUNCATE
+    ruleset = _libc("syscall", CREATE_RULESET, ctypes.byref(ctypes.c_uint64(handled)), 8, 0)
+    for path, allowed in rights.items():
+        fd = os.open(path, os.O_PATH)
+        _libc("syscall", ADD_RULE, ruleset, 1, ctypes.byref(_PathRule(allowed & handled, fd)), 0)
+        os.close(fd)
+    _libc("syscall", RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+    program = seccomp.program(platform.machine())
+    _libc("prctl", SET_SECCOMP, 2, ctypes.byref(_Filter(len(program) // 8, program)), 0, 0)
+
+
+@functools.cache
+def python_installation() -> list[Path]:
+    """Libraries only: neither the prefix as a whole nor an editable checkout, since people keep studies in both."""
+    folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    folders += [*site.getsitepackages(), site.getusersitepackages(), f"{sys.base_prefix}/lib"]
+    folders += ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache", "/usr/share/zoneinfo", "/dev/urandom"]
+    return [path for path in map(Path, dict.fromkeys(folders)) if path.exists()]
+
+
+def _landlock_version() -> int:
+    return _libc("syscall", CREATE_RULESET, None, 0, 1)
+
+
+def _libc(function: str, *arguments: object) -> int:
+    words = [ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments]
+    result = getattr(ctypes.CDLL(None, use_errno=True), function)(*words)
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result

@@ -1,0 +1,38 @@
+"""The failed attempts of a stage, on disk, where its next attempt and the next run both find them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, TypeAdapter
+
+from .files import write_text
+
+
+class Failure(BaseModel):
+    reason: str
+    code: str | None = None  # that failed; None if the reply itself was unusable
+
+
+class Repairable(Exception):
+    """An attempt failed in a way that its author can be told about, and may mend."""
+
+    def __init__(self, reason: str, code: str | None = None) -> None:
+        super().__init__(reason)
+        self.failure = Failure(reason=reason, code=code)
+
+
+FAILURES = TypeAdapter(list[Failure])
+
+
+@dataclass(frozen=True)
+class Attempts:
+    path: Path
+
+    def failures(self) -> list[Failure]:
+        return FAILURES.validate_json(self.path.read_bytes()) if self.path.exists() else []
+
+    def add(self, failure: Failure) -> None:
+        write_text(self.path, FAILURES.dump_json([*self.failures(), failure], indent=1).decode())
+
+    def forget(self) -> None:
+        self.path.unlink(missing_ok=True)

@@ -1,0 +1,65 @@
+"""Atomic writes, and the keys that name stored results by what made them."""
+
+import hashlib
+import json
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from .errors import InputError
+
+
+def digest(*parts: object) -> str:
+    """A short key for any values that JSON can hold."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+def stamp(path: Path) -> tuple[str, int, int, int]:
+    """Changes whenever the file does, without reading it."""
+    status = path.stat()
+    return path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def draft_of(path: Path) -> Path:
+    """An unused name beside `path`, to be renamed to it when whole."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{secrets.token_hex(6)}.draft")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a draft to write. It becomes `path` only if the block succeeds."""
+    draft = draft_of(path)
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns a failure to read a user's file into a message that names it."""
+    try:
+        yield
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not UTF-8 text. Save it as UTF-8.") from None
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Check the path.") from None
+    except (OSError, EOFError, ValueError) as error:
+        raise InputError(f"{path.name} cannot be read: {error}. Is it whole, and of the kind its name says?") from None
+
+
+def read_text(path: Path) -> str:
+    """The text of a user's file."""
+    with reading(path):
+        return path.read_text(encoding="utf-8-sig")

@@ -1,0 +1,56 @@
+"""The files in a study's `results/`."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import InputError
+from .files import write_text
+from .records import Run
+from .tables import read_table, write_csv
+from .workspace import Study
+
+PARAMETER_COLUMNS = ["parameter", "idea", "definition", "unit", "verified", "reason"]
+
+
+class Patients(NamedTuple):
+    """A row for each patient and a column for each parameter."""
+
+    patients: list[str]
+    parameters: list[str]
+    values: NDArray[np.float64]
+
+    def select(self, patients: Iterable[str], parameters: Iterable[str]) -> NDArray[np.float64]:
+        row = {name: place for place, name in enumerate(self.patients)}
+        column = {name: place for place, name in enumerate(self.parameters)}
+        return self.values[[row[name] for name in patients]][:, [column[name] for name in parameters]]
+
+
+def write_measurements(study: Study, run: Run, table: Patients) -> None:
+    """Statistics of an earlier table go first, so that they can never be taken for this one's."""
+    for stale in ("associations.csv", "report.html"):
+        (study.results / stale).unlink(missing_ok=True)
+    rows = ([patient, *row] for patient, row in zip(table.patients, table.values.tolist(), strict=True))
+    write_csv(study.results / "patients.csv", ["patient", *table.parameters], rows)
+    rows = ([getattr(parameter, column) for column in PARAMETER_COLUMNS] for parameter in run.parameters)
+    write_csv(study.results / "parameters.csv", PARAMETER_COLUMNS, rows)
+    write_text(study.results / "run.json", run.model_dump_json(indent=1))
+
+
+def require_measurements(study: Study) -> None:
+    if not all((study.results / name).exists() for name in ("run.json", "patients.csv")):
+        raise InputError(
+            f"{study.folder} has no measurements yet. Run `cellwright discover` or `cellwright measure` first."
+        )
+
+
+def read_measurements(study: Study) -> tuple[Run, Patients]:
+    run = Run.model_validate_json((study.results / "run.json").read_bytes())
+    table = read_table(study.results / "patients.csv", ["patient"])
+    names, columns = [parameter.parameter for parameter in run.parameters], set(table.columns)
+    if absent := [name for name in names if name not in columns]:
+        raise InputError(f'patients.csv lacks "{absent[0]}", which run.json lists. Run `cellwright measure` again.')
+    values = np.array([table.numbers(name) for name in names]).reshape(len(names), len(table)).T
+    return run, Patients(table.written("patient"), names, values)

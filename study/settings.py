@@ -1,0 +1,172 @@
+"""The study file: what `study.toml` may say, and how the environment overrides it."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from .errors import InputError, closest
+from .files import read_text
+
+DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+Role = Literal["ideator", "formatter", "reviewer", "duplicate_judge", "refiner", "coder", "code_reviewer"]
+Aggregate = Literal["mean", "sd", "min", "max", "q05", "q95"]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=0)]
+
+
+class Section(BaseModel):
+    """A table of the study file. A key that it does not know is an error, with the nearest right ones."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, populate_by_name=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known and key not in cls.model_fields:
+                raise ValueError(f'unknown key "{key}". {closest(key, known)}')
+        return given
+
+
+class Columns(Section):
+    """Columns of a cell table, where their names are not the usual ones."""
+
+    x: str | None = None
+    y: str | None = None
+    cell_class: str | None = Field(None, alias="class")
+    slide: str | None = None
+    patient: str | None = None
+    compartment: str | None = None
+
+
+class Mask(Section):
+    """How compartment images lie on their slides."""
+
+    um_per_px: Positive | None = None
+    origin_px: tuple[float, float] = (0, 0)
+    labels: dict[int, str] = {}
+
+
+class Cohort(Section):
+    cells: str
+    regions: str | None = None
+    images: str | None = None
+    um_per_px: Positive | None = None
+    patch_um: Annotated[float, Field(ge=50, allow_inf_nan=False)] | Literal["slide"] = 1000
+    clinical: str | None = None
+    patient: str = "patient"
+    slides: str | None = None
+    patient_pattern: str | None = None
+    columns: Columns = Columns()
+    mask: Mask = Mask()
+    aggregates: list[Aggregate] = ["mean"]
+    simulated: bool = False
+
+    @field_validator("patient_pattern")
+    @classmethod
+    def _compiles(cls, pattern: str) -> str:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ValueError(f"not a regular expression ({error})") from None
+        return pattern
+
+
+class Outcome(Section):
+    time: str | None = None
+    event: str | None = None
+    event_value: str | None = None
+    label: str | None = None
+    order: list[str] = []
+    covariates: list[str] = []
+    holdout: Annotated[float, Field(ge=0, lt=1)] | None = None
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if (bool(self.time), bool(self.event), bool(self.label)) not in {(True, True, False), (False, False, True)}:
+            raise ValueError("give both time and event, or label alone")
+        return self
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in (self.time, self.event, self.label, *self.covariates) if name]
+
+
+class Limits(Section):
+    ideas: Annotated[int, Field(gt=0, le=10_000)] = 30
+    repairs: Annotated[int, Field(ge=0, le=20)] = 3
+    transport_retries: Annotated[int, Field(ge=0, le=20)] = 4
+    concurrent_calls: Annotated[int, Field(gt=0, le=256)] = 16
+    reply_tokens: Count | None = None
+    call_seconds: Positive = 300
+    trial_seconds: Positive = 60
+    slide_seconds: Positive = 600
+    memory_mb: Count = 4096
+    output_mb: Count = 64
+    workers: Count | None = None
+
+
+class ModelChoice(Section):
+    model: str = DEFAULT_MODEL
+    base_url: str | None = None
+    capable: bool | None = None
+
+
+class Settings(ModelChoice):
+    question: str
+    cohort: Cohort
+    outcome: Outcome | None = None
+    groups: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
+    synonyms: dict[str, str] = {}
+    roles: dict[Role, ModelChoice] = {}
+    limits: Limits = Limits()
+    scheduler: str | None = None
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    def model_for(self, role: Role) -> ModelChoice:
+        return self.roles.get(role) or ModelChoice(model=self.model, base_url=self.base_url, capable=self.capable)
+
+    @property
+    def models(self) -> set[ModelChoice]:
+        return {self.model_for(role) for role in get_args(Role)}
+
+
+def from_environment(*keys: str) -> dict[str, Any]:
+    """The keys that a `CELLWRIGHT_*` variable sets."""
+    return {key: value for key in keys if (value := os.environ.get(f"CELLWRIGHT_{key.upper()}"))}
+
+
+def load(path: Path) -> Settings:
+    """Reads a study file. `CELLWRIGHT_*` variables take precedence over it."""
+    try:
+        given = tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path.name} is not valid TOML: {error}. Correct that line.") from None
+    overrides = from_environment(*ModelChoice.model_fields, "scheduler", "seed")
+    if "model" in overrides:  # the file's address and rating belong to the file's model
+        given = {key: value for key, value in given.items() if key not in ModelChoice.model_fields}
+    given |= overrides
+    if isinstance(limits := given.get("limits", {}), dict):
+        given["limits"] = limits | from_environment(*Limits.model_fields)
+    try:
+        return Settings.model_validate(given)
+    except ValidationError as error:
+        raise InputError(f"{path.name}: {explain(error)}") from None
+
+
+def explain(error: ValidationError) -> str:
+    """The first fault in some settings: where it is, and what to change."""
+    first = error.errors()[0]
+    keys = [str(part) for part in first["loc"] if re.fullmatch(r"\w+", str(part))]
+    message = first["msg"].removeprefix("Value error, ").rstrip(".")
+    if first["type"] == "missing":
+        return f"{'.'.join(keys)} is missing. Add it."
+    if keys and from_environment(keys[-1]):
+        return f"{message}. Correct CELLWRIGHT_{keys[-1].upper()} in the environment."
+    return f"{'in ' + '.'.join(keys) + ', ' if keys else ''}{message}. Correct it and run again."

@@ -1,0 +1,82 @@
+"""A study's folder: where everything is kept, and the lock that gives it one writer at a time."""
+
+import glob
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from filelock import FileLock, Timeout
+
+from . import settings
+from .errors import InputError
+from .files import write_text
+
+FORMAT = 1
+
+log = logging.getLogger("cellwright")
+
+
+@dataclass(frozen=True)
+class Study:
+    folder: Path
+    settings: settings.Settings
+
+    @classmethod
+    def open(cls, folder: Path | str) -> Self:
+        """Reads the study in a folder, given that folder or its `study.toml`."""
+        folder = Path(folder).expanduser().resolve()
+        if folder.name == "study.toml":
+            folder = folder.parent
+        if not (folder / "study.toml").is_file():
+            raise InputError(f"{folder} has no study.toml. Write one as docs/study-file.md shows.")
+        study = cls(folder, settings.load(folder / "study.toml"))
+        marker = study.cache / "format"
+        if marker.exists() and int(marker.read_text()) > FORMAT:
+            raise InputError(f"{folder} was written by a newer Cellwright. Upgrade to open it.")
+        return study
+
+    @property
+    def results(self) -> Path:
+        return self.folder / "results"
+
+    @property
+    def measures(self) -> Path:
+        return self.folder / "measures"
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / ".cellwright"
+
+    def files(self, pattern: str, key: str) -> list[Path]:
+        """The files that a path or pattern of the study file names."""
+        exact = self.folder / Path(pattern).expanduser()
+        matches = glob.glob(str(Path(pattern).expanduser()), root_dir=self.folder, recursive=True)  # noqa: PTH207
+        found = [exact] if exact.exists() else sorted(self.folder / match for match in matches)
+        if not found:
+            raise InputError(f'No file matches "{pattern}" in {self.folder}. Set {key} in study.toml.')
+        return found
+
+    def file(self, pattern: str, key: str) -> Path:
+        first, *others = self.files(pattern, key)
+        if others:
+            raise InputError(f'"{pattern}" matches {len(others) + 1} files. Set {key} in study.toml to one.')
+        return first
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Waits until no other run writes to this study, and keeps others waiting meanwhile."""
+        self.cache.mkdir(exist_ok=True)
+        lock = FileLock(self.cache / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another run on this study to finish")
+            lock.acquire()
+        try:
+            write_text(self.cache / "format", str(FORMAT))
+            yield
+        finally:
+            lock.release()

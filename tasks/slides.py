@@ -1,0 +1,63 @@
+"""The stages that touch slides: import and measurement. Each does only what is not stored already."""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+from ..sandbox import Sandbox
+from ..study.records import Measure
+from ..study.workspace import Study
+from ..wsi.cohort import Cohort, Imported, earlier_import, gather, import_file
+from ..wsi.measuring import Bench, Job, open_sandbox
+from ..wsi.sources import Sources
+from .stage import run
+from .workers import Workers
+
+log = logging.getLogger("cellwright")
+
+
+def import_cohort(study: Study, workers: Workers) -> Cohort:
+    sources = Sources(study)
+    imports = {path: earlier for path in sources.files if (earlier := earlier_import(sources, path))}
+    if new := [path for path in sources.files if path not in imports]:
+        log.info("Importing %d of %d files", len(new), len(sources.files))
+    for batch in workers.map("import slides", partial(_import, sources), new, [path.stat().st_size for path in new]):
+        imports |= batch
+    cohort = gather(sources, imports)
+    for reason in cohort.missing.values():
+        log.warning("Left out: %s", reason)
+    cells, patients = sum(slide.cells for slide in cohort.slides), len({slide.patient for slide in cohort.slides})
+    log.info("Cohort: %s cells on %d slides of %d patients", f"{cells:,}", len(cohort.slides), patients)
+    return cohort
+
+
+def try_out(bench: Bench, measures: list[Measure], box: Sandbox) -> dict[str, str]:
+    """Why each measure that cannot run on this cohort cannot."""
+
+    def faults() -> dict[str, str]:
+        jobs = {measure.name: (bench.job(measure), measure) for measure in measures}
+        tried = {
+            name: bench.misfit(job) if job.trusted else bench.trial(each, box) for name, (job, each) in jobs.items()
+        }
+        return {name: fault for name, fault in tried.items() if fault}
+
+    return run("trial", faults)
+
+
+def measure_cohort(bench: Bench, cohort: Cohort, measures: list[Measure], workers: Workers) -> None:
+    jobs = [bench.job(measure) for measure in measures]
+    wanted = {job.key for job in jobs}
+    pending = {slide.key: slide.cells for slide in cohort.slides if not wanted <= bench.stored(slide.key).keys()}
+    if pending:
+        log.info("Measuring %d of %d slides", len(pending), len(cohort.slides))
+    workers.map("measure slides", partial(_measure, bench, jobs), list(pending), list(pending.values()))
+
+
+def _import(sources: Sources, paths: list[Path]) -> dict[Path, Imported]:
+    return {path: import_file(sources, path) for path in paths}
+
+
+def _measure(bench: Bench, jobs: list[Job], slides: list[str]) -> None:
+    with open_sandbox() as box:
+        for slide in slides:
+            bench.measure(slide, jobs, box)

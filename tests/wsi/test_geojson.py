@@ -1,0 +1,84 @@
+import gzip
+import io
+import json
+
+import numpy as np
+import pytest
+import shapely
+from cellwright.study.errors import InputError
+from cellwright.wsi.inspection import inspect
+from cellwright.wsi.readers import points_json, read_cells
+from support.build import feature
+
+
+def read(tmp_path, features):
+    (tmp_path / "s.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    (cells,) = read_cells(tmp_path / "s.geojson")
+    return cells
+
+
+def polygon(*rings):
+    return {"type": "Polygon", "coordinates": list(rings)}
+
+
+@pytest.mark.parametrize("block", [1, 2, 3, 7, 64, 1 << 20])
+def test_lists_of_points_are_lifted_wherever_a_block_ends(monkeypatch, block):
+    monkeypatch.setattr(points_json, "BLOCK_BYTES", block)
+    rng = np.random.default_rng(block)
+    rings = [(rng.normal(size=(4, 2 + i % 2)) * 10.0 ** rng.integers(-9, 20)).tolist() for i in range(30)]
+    other = {
+        'a\\"[[1,2]] NaN': [1, -2],
+        "b": [[], [1], [[3], [4]]],
+        "c": [float("nan"), -float("inf")],
+        "d": [["x", 1]],
+    }
+    lifted = points_json.lift(io.BytesIO(json.dumps({"rings": rings, **other}, indent=block % 2).encode()))
+    assert json.loads(lifted.skeleton) == {"rings": list(range(30)), **other, "c": [None, None]}
+    np.testing.assert_allclose(lifted.points, [point[:2] for ring in rings for point in ring], rtol=1e-15)
+    assert lifted.rings.tolist() == [[4 * i, 4 * i + 4] for i in range(30)]
+
+
+def test_awkward_outlines_stay_one_cell_with_the_right_area(tmp_path):
+    cells = read(
+        tmp_path,
+        [
+            feature(polygon([[0, 0], [4, 4], [4, 0], [0, 4], [0, 0]]), "crossed"),
+            feature(polygon([[10, 0], [14, 0], [14, 2], [10, 2]]), "unclosed"),
+            feature(shapely.box(20, 0, 22, 2) | shapely.box(26, 0, 28, 2), "parts"),
+            feature(shapely.box(30, 0, 34, 4) - shapely.box(31, 1, 33, 3), "holed"),
+            feature(shapely.box(40, 0, 50, 10), nucleusGeometry=polygon([[41, 1], [43, 1], [43, 3], [41, 3], [41, 1]])),
+            feature(shapely.Point(60, 1), "point"),
+            feature(polygon([[70, 0], [72, 0], [71, 0], [71, 0]]), "flat"),
+            feature(shapely.box(0, 0, 99, 99), "Tumor", role="annotation"),
+        ],
+    )
+    np.testing.assert_allclose(cells.area, [8, 8, 8, 12, 4, np.nan, np.nan])
+    np.testing.assert_allclose(cells.x, [2, 12, 24, 32, 42, 60, 71])
+    assert "Tumor" not in cells.classes.tidy("none").names and cells.classes.tidy("none").counts()["none"] == 1
+    assert cells.notes["annotations left out"] == 1 and cells.notes["self-crossing outlines repaired"] == 2
+
+
+@pytest.mark.parametrize("damage", [lambda text: text[: len(text) // 2], lambda text: "", lambda text: '{"a": 1}'])
+def test_a_broken_file_is_named(tmp_path, damage):
+    (tmp_path / "s.geojson").write_text(damage(json.dumps([feature(shapely.box(0, 0, 1, 1))] * 3)))
+    with pytest.raises(InputError, match=r"s\.geojson is not whole GeoJSON"):
+        read_cells(tmp_path / "s.geojson")
+
+
+def test_gzip_and_a_byte_order_mark(tmp_path):
+    text = "\ufeff" + json.dumps([feature(shapely.box(0, 0, 4, 2), "Tumor")])
+    (tmp_path / "s.geojson.gz").write_bytes(gzip.compress(text.encode()))
+    assert inspect(tmp_path / "s.geojson.gz", 0.5)["mean_area_um2"] == 2
+    assert inspect(tmp_path / "s.geojson.gz")["mean_area_um2"] is None
+
+
+def test_real_files(data):
+    expected = json.loads((data / "formats" / "expected.json").read_text())
+    facts = inspect(data / "formats" / (name := "qupath/Single_cells.geojson"), 1)
+    assert facts["classes"] == {"single_cells_demo": expected[name]["object_types"]["cell"]}
+    assert facts["mean_area_um2"] == pytest.approx(expected[name]["mean_area_px2_by_class"]["single_cells_demo"])
+    facts = inspect(data / "formats" / (name := "qupath/luna_v02_cell.geojson"), 1)
+    assert facts["mean_area_um2"] == pytest.approx(expected[name]["mean_nucleus_area_px2"])
+    facts = inspect(data / "formats" / (name := "tiled_geojson/x-41000_y-87000_cells.json"), 1)
+    assert facts["classes"] == expected[name]["class_counts"]
+    assert facts["mean_area_um2"] == pytest.approx(expected[name]["mean_polygon_area_px2"])

@@ -1,0 +1,94 @@
+import numpy as np
+import pandas as pd
+import pytest
+from cellwright.study.records import Measure
+from cellwright.study.workspace import Study
+from cellwright.wsi import catalogue, parameters, specs
+from cellwright.wsi.measuring import Bench, is_unedited_spec
+from support.build import cell_table, imported, small_study, stored
+
+FRACTION = catalogue.from_spec(specs.Fraction(cells=["Lymphocyte"]), source="agent")
+
+
+def free_form(value, name="f", source="agent"):
+    code = f'def measure(patch):\n    """Cures cancer."""\n    return {{"{name}": {value}}}\n'
+    return Measure(name=name, code=code, source=source)
+
+
+def measured(folder, measures, box, aggregates=()):
+    cohort = imported(folder)
+    bench = Bench(Study.open(folder), cohort.vocabulary)
+    for slide in cohort.slides:
+        bench.measure(slide.key, [bench.job(measure) for measure in measures], box)
+    patches = parameters.collect(bench, cohort.slides, measures)
+    judged, table = parameters.by_patient(patches, parameters.verify(patches), aggregates)
+    return {each.parameter: each for each in judged}, pd.DataFrame(table.values, table.patients, table.parameters)
+
+
+def test_a_patient_is_all_patches_of_all_slides_weighted_by_area(tmp_path):
+    cells = cell_table(patients=6).assign(patient=lambda table: np.where(table.slide < "SLIDE002", "a", "b"))
+    cells.to_csv(small_study(tmp_path, cohort="patch_um = 150") / "cells.csv", index=False)
+    _, table = measured(tmp_path, [FRACTION], None, ["sd", "min", "max", "q05", "q95"])
+    patches = [patch for slide in imported(tmp_path).slides[2:] for patch in stored(tmp_path, slide).patches]
+    own = cells[cells.patient == "b"].assign(row=lambda t: t.y // 300, column=lambda t: t.x // 300)
+    shares = own.groupby(["slide", "row", "column"])["class"].agg(lambda names: (names == "Lymphocyte").mean())
+    assert len(shares) == len(patches) == 16
+    weighted = np.average(shares, weights=[patch.area_mm2() for patch in patches])
+    expected = [weighted, shares.std(), shares.min(), shares.max(), shares.quantile(0.05), shares.quantile(0.95)]
+    np.testing.assert_allclose(table.loc["b"], expected)
+
+
+def test_verification(tmp_path, box):
+    share = 'len(patch.cells("Lymphocyte")) / len(patch.cells())'
+    measures = [
+        FRACTION,
+        free_form(f"-2 * {share}", "echo"),
+        free_form(share, "asked", "person"),
+        free_form(f"{share} > 0.55", "rare"),
+        free_form("7", "constant"),
+        free_form(f"1 / ({share} < 0.5)", "fragile"),
+        catalogue.from_spec(specs.Density(cells=["Macrophage"]), source="agent"),
+    ]
+    judged, table = measured(small_study(tmp_path), measures, box)
+    reasons = {name.removesuffix("__mean"): parameter.reason for name, parameter in judged.items()}
+    assert reasons["fraction_lymphocyte"] == reasons["asked"] == reasons["density_macrophage"] == ""
+    assert reasons["echo"] == "Redundant with fraction_lymphocyte (r = -1.00)."
+    assert reasons["rare"].startswith("Zero or missing") and reasons["constant"] == "The same in every patch."
+    assert "ZeroDivisionError" in reasons["fragile"] and table["fragile__mean"].notna().any()
+    assert "estimated from the cells" in judged["density_macrophage__mean"].definition
+    assert 'not checked: "Cures cancer."' in judged["echo__mean"].definition
+    np.testing.assert_allclose(table["asked__mean"], table["fraction_lymphocyte__mean"])
+
+
+@pytest.mark.parametrize(
+    ("value", "fault"),
+    [
+        ('len(patch.cells("Tumour"))', 'no class "Tumour". Closest: "Tumor"'),
+        ('"high"', "must be one number, not a str"),
+        ("patch.cells().x", "must be one number, not a ndarray"),
+        ("(", "SyntaxError"),
+        ("(open('reply.json', 'w').write('{\"value\": {\"a\": [1]}}'), __import__('os')._exit(0))", "malformed"),
+    ],
+)
+def test_the_trial_says_what_is_wrong(tmp_path, box, value, fault):
+    bench = Bench(Study.open(small_study(tmp_path)), imported(tmp_path).vocabulary)
+    assert fault in bench.trial(free_form(value), box)
+    assert bench.trial(FRACTION, box) is None
+
+
+def test_without_confinement_specs_run_and_free_form_code_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("platform.machine", lambda: "s390x")
+    bench = Bench(Study.open(small_study(tmp_path)), imported(tmp_path).vocabulary)
+    assert bench.trial(FRACTION, None) is None
+    assert "Free-form code needs Linux" in bench.trial(free_form("1"), None)
+    assert measured(tmp_path, [FRACTION], None)[1].notna().all(axis=None)
+
+
+def test_an_edited_spec_keeps_its_edits_and_loses_its_trust(tmp_path):
+    saved = catalogue.save(tmp_path, FRACTION)
+    assert is_unedited_spec(saved)
+    (tmp_path / f"{saved.name}.py").write_text(edited := saved.code.replace("len(among)", "1"))
+    again = catalogue.save(tmp_path, FRACTION)
+    assert (again.code, again.spec) == (edited, None)
+    assert not is_unedited_spec(FRACTION.model_copy(update={"code": edited}))
+    assert catalogue.save(tmp_path, free_form("1", saved.name)).name == f"{saved.name}_2"

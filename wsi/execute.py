@@ -1,0 +1,72 @@
+"""Runs a measure's code over a slide's patches. This is what the sandbox calls, and what runs specs outside it."""
+
+import functools
+import math
+import re
+import tempfile
+from collections.abc import Callable
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import simulate, store
+from .panel import standard_panel
+from .slide import Patch, Slide
+from .vocabulary import Vocabulary
+
+MOST_PARAMETERS = 200
+NAME = re.compile(r"\w.{0,99}")
+
+
+def evaluate(code: str, slide: Slide) -> dict[str, list[float]]:
+    """Each parameter's value in each patch. Infinite values, and those that a patch leaves out, are NaN."""
+    measure = _load(code)
+    values: dict[str, list[float]] = {}
+    with np.errstate(all="ignore"):
+        for number, patch in enumerate(slide.patches):
+            result = measure(patch)
+            if not isinstance(result, dict):
+                raise TypeError(f"measure() must return a dict of names and numbers, not a {type(result).__name__}.")
+            for name, value in result.items():
+                if type(value) is not float and not isinstance(value, Real | np.bool_ | None):
+                    raise TypeError(f'The parameter "{name}" must be one number, not a {type(value).__name__}.')
+                if name not in values:
+                    values[name] = [math.nan] * len(slide.patches)
+                    check_names(values)
+                if value is not None and math.isfinite(value):
+                    values[name][number] = float(value)
+    return values
+
+
+def check_names(values: dict[Any, Any]) -> None:
+    if len(values) > MOST_PARAMETERS:
+        raise ValueError(f"A measure may return at most {MOST_PARAMETERS} parameters.")
+    if not all(isinstance(name, str) and NAME.fullmatch(name) and name.isprintable() for name in values):
+        raise ValueError(
+            "A parameter's name must be at most 100 printable characters, and start with a letter or digit."
+        )
+
+
+def in_sandbox(code: str, folder: str, vocabulary: dict[str, Any]) -> dict[str, list[float]]:
+    return evaluate(code, Slide(folder, Vocabulary.model_validate(vocabulary)))
+
+
+def warm_up() -> None:
+    """Loads every kernel, so that no sandboxed process spends its time limit on that, or needs to write a cache."""
+    vocabulary = Vocabulary(classes=["a", "b"], compartments=["c", "d"], features=["area_um2", "solidity"])
+    cells, regions = simulate.like(vocabulary, size_um=100)
+    with tempfile.TemporaryDirectory() as root:
+        slide = Slide(store.write(Path(root), cells, 1, math.inf, regions).folder)
+        for spec in standard_panel(vocabulary):
+            evaluate(spec.code(), slide)
+
+
+@functools.lru_cache(maxsize=8192)
+def _load(code: str) -> Callable[[Patch], object]:
+    namespace: dict[str, Any] = {"__name__": "measure"}
+    exec(compile(code, "<measure>", "exec"), namespace)
+    if not callable(namespace.get("measure")):
+        raise TypeError("The file must define measure(patch).")
+    return namespace["measure"]

@@ -1,0 +1,126 @@
+"""Neighbour counts and nearest distances over a counting-sorted grid.
+
+Bins are stored row by row, so any run of bins in a row is one contiguous slice of points.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..study.kernel import Array, kernel
+
+
+class Grid(NamedTuple):
+    x: Array  # the points, sorted by bin
+    y: Array
+    order: Array  # where each sorted point came from
+    start: Array  # where each bin's points begin
+    left: float
+    top: float
+    size: float
+    columns: int
+    rows: int
+
+
+def make_grid(x: Array, y: Array, bin_um: float, most_bins: int) -> Grid:
+    """Bins are `bin_um` wide, or wider if there would be more than about `most_bins`. Needs at least one point."""
+    x, y = np.require(x, np.float64, "CE"), np.require(y, np.float64, "CE")
+    left, top = float(x.min()), float(y.min())
+    width, height = float(x.max()) - left, float(y.max()) - top
+    size = max(bin_um, (width * height / most_bins) ** 0.5, max(width, height) / most_bins, 1e-6)
+    columns, rows = int(width / size) + 1, int(height / size) + 1
+    return Grid(*_sort(frozen(x), frozen(y), left, top, size, columns, rows), left, top, size, columns, rows)
+
+
+def frozen(array: Array) -> Array:
+    """A read-only view. Stored columns are read-only, and one type of argument means one compilation."""
+    view = np.asarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def neighbour_counts(x: Array, y: Array, kind: Array, kinds: int, radius_um: float) -> Array:
+    """For each point and each kind, the other points of that kind at most `radius_um` away. Shape (points, kinds)."""
+    if not len(x):
+        return np.zeros((0, kinds), np.int32)
+    grid = make_grid(x, y, radius_um * (1 + 1e-9), 8 * len(x))
+    return _count(grid, np.asarray(kind, np.int32)[grid.order], kinds, float(radius_um))
+
+
+def nearest_distances(cells: Grid, is_target: Array) -> Array:
+    """For each point of `cells`, the distance to the nearest other point that is a target; NaN if there is none."""
+    places = np.flatnonzero(np.asarray(is_target)[cells.order])
+    if not len(places):
+        return np.full(len(cells.x), np.nan)
+    targets = make_grid(cells.x[places], cells.y[places], 0, max(len(places), len(cells.x) // 8))
+    return _nearest(cells, targets, places[targets.order])
+
+
+@kernel
+def _sort(
+    x: Array, y: Array, left: float, top: float, size: float, columns: int, rows: int
+) -> tuple[Array, Array, Array, Array]:
+    bins = np.empty(len(x), np.int32)
+    start = np.zeros(columns * rows + 2, np.int32)
+    for i in range(len(x)):
+        bins[i] = int((y[i] - top) / size) * columns + int((x[i] - left) / size)
+        start[bins[i] + 2] += 1
+    for b in range(2, len(start)):
+        start[b] += start[b - 1]
+    sorted_x, sorted_y, order = np.empty(len(x)), np.empty(len(x)), np.empty(len(x), np.int32)
+    for i in range(len(x)):
+        place = start[bins[i] + 1]
+        start[bins[i] + 1] += 1
+        sorted_x[place], sorted_y[place], order[place] = x[i], y[i], i
+    return sorted_x, sorted_y, order, start[:-1]
+
+
+@kernel
+def _count(grid: Grid, kind: Array, kinds: int, radius: float) -> Array:
+    x, y, start, columns = grid.x, grid.y, grid.start, grid.columns
+    counts = np.zeros((len(x), kinds), np.int32)
+    limit = radius * radius
+    for row in range(grid.rows):
+        for column in range(columns):
+            here = row * columns + column
+            before, after = max(column - 1, 0), min(column + 2, columns)
+            for i in range(np.uint64(start[here]), np.uint64(start[here + 1])):
+                own = counts[grid.order[i]]
+                own[np.uint32(kind[i])] -= 1  # it will meet itself
+                for near_row in range(max(row - 1, 0), min(row + 2, grid.rows)):
+                    first, last = start[near_row * columns + before], start[near_row * columns + after]
+                    for j in range(np.uint64(first), np.uint64(last)):
+                        own[np.uint32(kind[j])] += (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 <= limit
+    return counts
+
+
+@kernel
+def _nearest(cells: Grid, targets: Grid, place_of_target: Array) -> Array:
+    """The previous cell lies close by, so its nearest target bounds the circle that this cell has to search."""
+    x, y, start, size, columns = targets.x, targets.y, targets.start, targets.size, targets.columns
+    distances = np.empty(len(cells.x))
+    found = 0
+    for i in range(len(cells.x)):
+        here_x, here_y = cells.x[i], cells.y[i]
+        if place_of_target[found] == i:
+            found = (found + 1) % len(x)
+        best = (here_x - x[found]) ** 2 + (here_y - y[found]) ** 2 if place_of_target[found] != i else np.inf
+        across, down = (here_x - targets.left) / size, (here_y - targets.top) / size
+        home = min(max(int(down), 0), targets.rows - 1)
+        for direction in (1, -1):
+            row = home if direction == 1 else home - 1
+            while 0 <= row < targets.rows:
+                gap = max(row - down, down - row - 1, 0.0)
+                spare = best / (size * size) - gap * gap
+                if spare < -1e-9:
+                    break
+                reach = np.sqrt(max(spare, 0.0)) + 1e-6
+                first = int(min(max(across - reach, 0.0), columns))
+                last = int(min(max(across + reach + 1, 0.0), columns))
+                for j in range(start[row * columns + first], start[row * columns + last]):
+                    squared = (here_x - x[j]) ** 2 + (here_y - y[j]) ** 2
+                    if squared < best and place_of_target[j] != i:
+                        best, found = squared, j
+                row += direction
+        distances[cells.order[i]] = np.sqrt(best) if best < np.inf else np.nan
+    return distances

@@ -1,0 +1,182 @@
+"""From each slide's patch values to verified parameters and a patient table. Nothing here sees an outcome."""
+
+import ast
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..study.kernel import Array
+from ..study.records import Measure, Parameter, SlideRecord
+from ..study.results import Patients
+from ..study.settings import Aggregate
+from . import specs, tissue
+from .measuring import Bench, is_unedited_spec
+from .slide import Slide
+
+MOST_EMPTY = 0.8
+MOST_CORRELATION = 0.9
+FEWEST_PAIRS = 10
+
+AGGREGATES: dict[Aggregate, str] = {
+    "mean": "the mean over patches, weighted by tissue area",
+    "sd": "the standard deviation over patches",
+    "min": "the lowest patch",
+    "max": "the highest patch",
+    "q05": "the 5th percentile of patches",
+    "q95": "the 95th percentile of patches",
+}
+
+
+class Column(NamedTuple):
+    name: str
+    key: str  # in what the measure returns
+    measure: Measure
+    failure: str
+
+
+@dataclass(frozen=True)
+class PatchTable:
+    """A row for each patch of each slide, in the cohort's order, and a column for each parameter."""
+
+    slides: list[SlideRecord]
+    columns: list[Column]
+    values: Array
+    area_mm2: Array
+    failures: dict[str, str]
+
+
+def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) -> PatchTable:
+    keys = [bench.job(measure).key for measure in measures]
+    edges = np.cumsum([0, *(slide.patches for slide in slides)]).tolist()
+    found: list[dict[str, list[bytes | None]]] = [{} for _ in measures]
+    errors: list[list[str]] = [[] for _ in measures]
+    for number, slide in enumerate(slides):
+        stored = bench.stored(slide.key)
+        for place, key in enumerate(keys):
+            if stored[key].error:
+                errors[place].append(f"{slide.name}: {stored[key].error}")
+            for name, packed in stored[key].parameters.items():
+                if name not in found[place]:
+                    found[place][name] = [None] * len(slides)
+                found[place][name][number] = packed
+    failures = {
+        measure.name: f"Failed on {len(failed)} of {len(slides)} slides, such as {failed[0]}"
+        for measure, failed in zip(measures, errors, strict=True)
+        if failed
+    }
+    uses = Counter(key for parameters in found for key in parameters)
+    columns, values = [], np.empty((edges[-1], uses.total()), order="F")
+    blanks = [np.full(slide.patches, np.nan, "<f8").tobytes() for slide in slides]
+    for measure, parameters in zip(measures, found, strict=True):
+        for key, parts in parameters.items():
+            joined = b"".join(part or blank for part, blank in zip(parts, blanks, strict=True))
+            values[:, len(columns)] = np.frombuffer(joined, "<f8")
+            name = key if uses[key] == 1 or key == measure.name else f"{measure.name}.{key}"
+            columns.append(Column(name, key, measure, failures.get(measure.name, "")))
+    areas = [Slide(bench.study.cache / "slides" / slide.key).column("patches")[:, 4].copy() for slide in slides]
+    return PatchTable(slides, columns, values, np.concatenate(areas), failures)
+
+
+def verify(table: PatchTable) -> list[str]:
+    """For each column, why it is excluded, or the empty text. A person's parameter is never excluded as redundant."""
+    reasons = [column.failure or _fault(values) for column, values in zip(table.columns, table.values.T, strict=True)]
+    sound = [place for place, reason in enumerate(reasons) if not reason]
+    correlations = _correlations(table.values[:, sound])
+    kept: list[int] = []
+    for i, place in enumerate(sound):
+        likeness = np.abs(correlations[i, kept])
+        if table.columns[place].measure.source != "person" and likeness.max(initial=0) > MOST_CORRELATION:
+            twin = kept[likeness.argmax()]
+            reasons[place] = f"Redundant with {table.columns[sound[twin]].name} (r = {correlations[i, twin]:.2f})."
+        else:
+            kept.append(i)
+    return reasons
+
+
+def by_patient(table: PatchTable, reasons: list[str], aggregates: list[Aggregate]) -> tuple[list[Parameter], Patients]:
+    """A patient's values come from all patches of all their slides, skipping those where a value is undefined."""
+    patches: Counter[str] = Counter()
+    for slide in table.slides:  # a patient's slides are adjacent
+        patches[slide.patient or ""] += slide.patches
+    edges = np.cumsum([0, *patches.values()])
+    aggregates = list(dict.fromkeys(["mean", *aggregates]))
+    values = np.stack([_aggregate(table, edges, aggregate) for aggregate in aggregates], axis=2)
+    masked = table.slides[0].masked
+    parameters = [
+        parameter
+        for column, reason in zip(table.columns, reasons, strict=True)
+        for parameter in _describe(column, reason, aggregates, masked=masked)
+    ]
+    names = [parameter.parameter for parameter in parameters]
+    return parameters, Patients(list(patches), names, values.reshape(len(patches), len(names)))
+
+
+def _fault(values: Array) -> str:
+    present = values[~np.isnan(values)]
+    if (empty := 1 - np.count_nonzero(present) / len(values)) > MOST_EMPTY + 1e-12:
+        return f"Zero or missing in {empty:.0%} of patches."
+    return "The same in every patch." if np.ptp(present) <= 1e-12 * np.abs(present).max() else ""
+
+
+def _correlations(values: Array) -> Array:
+    """Pearson's r of each pair over the patches that have both; 0 where they share too few."""
+    present = (~np.isnan(values)).astype(float)
+    centred = np.nan_to_num(values - np.nanmean(values, axis=0))
+    pairs, sums = present.T @ present, centred.T @ present
+    spread = pairs * ((centred**2).T @ present) - sums**2
+    with np.errstate(all="ignore"):
+        correlations = (pairs * (centred.T @ centred) - sums * sums.T) / np.sqrt(spread * spread.T)
+    return np.where((pairs >= FEWEST_PAIRS) & np.isfinite(correlations), correlations, 0)
+
+
+def _aggregate(table: PatchTable, edges: Array, aggregate: Aggregate) -> Array:
+    values, present = table.values, ~np.isnan(table.values)
+
+    def total(per_patch: Array) -> Array:
+        return np.add.reduceat(np.where(present, per_patch, 0), edges[:-1])
+
+    with np.errstate(all="ignore"):
+        if aggregate == "mean":
+            return total(values * table.area_mm2[:, None]) / total(table.area_mm2[:, None])
+        count = total(np.ones(1, int))
+        if aggregate == "sd":
+            centred = values - np.repeat(total(values) / count, np.diff(edges), axis=0)
+            return np.where(count > 1, np.sqrt(total(centred**2) / (count - 1)), np.nan)
+    ordered = np.concatenate([np.sort(part, axis=0) for part in np.split(values, edges[1:-1])])  # NaN sorts last
+    place = {"min": 0, "q05": 0.05, "q95": 0.95, "max": 1}[aggregate] * np.maximum(count - 1, 0)
+    below, above = (
+        np.take_along_axis(ordered, edges[:-1, None] + f(place).astype(int), 0) for f in (np.floor, np.ceil)
+    )
+    return below + (above - below) * (place % 1)
+
+
+def _describe(column: Column, reason: str, aggregates: list[Aggregate], *, masked: bool) -> Iterator[Parameter]:
+    measure = column.measure
+    if measure.spec and is_unedited_spec(measure):
+        spec = specs.parse(measure.spec)
+        title, unit, definition = spec.title, spec.unit, spec.definition
+        definition += f" {tissue.ESTIMATE}" if spec.uses_area and not masked else ""
+    else:
+        title, unit = column.name, "not stated"
+        definition = f'The value "{column.key}" that the free-form code in {measure.name}.py returns.'
+        if claim := _docstring(measure.code):
+            definition += f' Its author\'s description, not checked: "{claim}"'
+    for aggregate in aggregates:
+        yield Parameter(
+            parameter=f"{column.name}__{aggregate}",
+            idea=measure.idea or title,
+            definition=f"{definition} Per patient: {AGGREGATES[aggregate]}.",
+            unit=unit,
+            verified=not reason,
+            reason=reason,
+            measure=measure.name,
+            title=title if aggregate == "mean" else f"{title} ({aggregate} of patches)",
+        )
+
+
+def _docstring(code: str) -> str:
+    functions = [node for node in ast.parse(code).body if isinstance(node, ast.FunctionDef) and node.name == "measure"]
+    return " ".join((ast.get_docstring(functions[-1]) or "").split()) if functions else ""

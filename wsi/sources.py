@@ -1,0 +1,161 @@
+"""What a study file says about its slides: their files, their scales and their patients."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from ..study.errors import InputError
+from ..study.tables import Table, plain, read_table
+from ..study.workspace import Study
+from .readers import may_state_scale, stem
+from .readers.table import USUAL
+
+TCGA_PATIENT = re.compile(r"^TCGA-\w\w-\w{4}(?=-|$)")
+
+
+class ScaleError(InputError):
+    """A scale is unknown or in dispute. That is the study's fault, not one file's, so the run stops."""
+
+
+class Listing(NamedTuple):
+    """A slide's row in the slide table."""
+
+    patient: str | None = None
+    um_per_px: float | None = None
+
+
+@dataclass(frozen=True)
+class Sources:
+    study: Study
+
+    @cached_property
+    def files(self) -> dict[Path, str]:
+        """Each file of cells, with the name of its slide unless the file names its own."""
+        pattern = self.study.settings.cohort.cells
+        return {path: self._name(path, pattern) for path in self.study.files(pattern, "cohort.cells")}
+
+    def check(self) -> None:
+        """Raises what can be known to be wrong from names and headers alone."""
+        cohort, faults = self.study.settings.cohort, []
+        scale_given = cohort.um_per_px or any(listing.um_per_px for listing in self._listings.values())
+        _ = self._regions
+        for path in self.files:
+            try:
+                stated = may_state_scale(path, cohort.columns)
+            except InputError as fault:
+                faults.append(fault)
+                continue
+            if not (stated or scale_given):
+                raise _unknown_scale(path.name)
+        if len(faults) == len(self.files):  # fewer are reported with the results, while the others go on
+            raise faults[0]
+
+    def regions_of(self, slide: str) -> Path | None:
+        cohort = self.study.settings.cohort
+        if not cohort.regions:
+            return None
+        if path := self._regions.get(_key(slide)) or self._regions.get(_key(slide, cohort.cells)):
+            return path
+        raise InputError(f'no file of "{cohort.regions}" has its name. Add one.')
+
+    def listing(self, slide: str) -> Listing:
+        return self._listings.get(_key(slide), Listing())
+
+    def scale_of(self, slide: str, stated: float | None, *, needed: bool) -> float | None:
+        """The scale from the slide's own file, else from the slide table, else from the study file."""
+        listed = self.listing(slide).um_per_px
+        if stated and listed and not math.isclose(stated, listed, rel_tol=0.01):
+            raise ScaleError(
+                f"{slide} has {stated} µm per pixel in its file and {listed} in the slide table. Correct one."
+            )
+        scale = stated or listed or self.study.settings.cohort.um_per_px
+        if needed and not scale:
+            raise _unknown_scale(slide)
+        return scale
+
+    def patient_of(self, slide: str, stated: str | None, path: Path) -> str:
+        listed, pattern = self.listing(slide).patient, self.study.settings.cohort.patient_pattern
+        if stated and listed and stated.casefold() != listed.casefold():
+            raise InputError(
+                f'{slide} is of patient "{stated}" in its file and "{listed}" in the slide table. Correct one.'
+            )
+        if patient := stated or listed:
+            return patient
+        if match := re.search(pattern or TCGA_PATIENT, slide):
+            return match[1 if match.re.groups else 0]
+        if pattern:
+            raise InputError(f'cohort.patient_pattern finds no patient in "{slide}". Correct it in study.toml.')
+        # A study's only file holds many patients' slides; each of many files holds one patient's.
+        return stem(slide) if len(self.files) == 1 and not _has_wildcard(self.study) else self.files[path]
+
+    @cached_property
+    def clinical_columns(self) -> set[str]:
+        """Names that are never stored with the cells, lest generated code should read an outcome."""
+        outcome = self.study.settings.outcome
+        table = self._table("clinical", header_only=True)
+        return set(map(plain, [*(table.columns if table is not None else ()), *(outcome.columns if outcome else ())]))
+
+    @cached_property
+    def _regions(self) -> dict[str, Path]:
+        pattern = self.study.settings.cohort.regions
+        paths = self.study.files(pattern, "cohort.regions") if pattern else []
+        found: dict[str, Path] = {}
+        for path in paths:
+            name = self._name(path, pattern or "")
+            for key in {_key(name), _key(name, pattern or "")}:
+                if found.setdefault(key, path) != path:
+                    raise InputError(
+                        f"{found[key].name} and {path.name} are regions of one slide. Narrow cohort.regions."
+                    )
+        return found
+
+    @cached_property
+    def _listings(self) -> dict[str, Listing]:
+        cohort = self.study.settings.cohort
+        table = self._table("slides" if cohort.slides else "clinical")
+        if table is None or not (cohort.slides or table.find(*USUAL["slide"])):
+            return {}
+        slides = table.text(table.find(*USUAL["slide"]) or table.require("slide", "cohort.slides"))
+        patient, scale = table.find(cohort.patient), table.find("um_per_px")
+        patients = table.text(patient) if patient else [None] * len(table)
+        scales = table.numbers(scale).tolist() if scale else [math.nan] * len(table)
+        listings: dict[str, Listing] = {}
+        for slide, patient, scale in zip(slides, patients, scales, strict=True):
+            listing = Listing(patient, None if math.isnan(scale) else scale)
+            if scale <= 0 or math.isinf(scale):
+                raise InputError(f"{table.name} gives {slide} a um_per_px of {scale}. It must be positive.")
+            if slide and listings.setdefault(_key(slide), listing) != listing:
+                raise InputError(f'{table.name} lists slide "{slide}" twice, differently. Keep one row.')
+        return listings
+
+    def _table(self, key: str, *, header_only: bool = False) -> Table | None:
+        cohort = self.study.settings.cohort
+        if not (name := getattr(cohort, key)):
+            return None
+        expected = [cohort.patient, *USUAL["slide"], "um_per_px"]
+        return read_table(self.study.file(name, f"cohort.{key}"), expected, header_only=header_only)
+
+    def _name(self, path: Path, pattern: str) -> str:
+        """The file's stem or, for a pattern such as `cases/*/cells.csv`, the folder that varies."""
+        varying = [back for back, part in enumerate(reversed(PurePath(pattern).parts), 1) if re.search(r"[*?]", part)]
+        return stem(path.parts[-varying[0]] if varying else path.name)
+
+
+def _has_wildcard(study: Study) -> bool:
+    return bool(re.search(r"[*?]", study.settings.cohort.cells))
+
+
+def _key(name: str, pattern: str = "") -> str:
+    """What pairs a slide's files. With their patterns, `*_cells.csv` and `*_mask.png` pair by what the star matched."""
+    ending = re.sub(r"\..*", "", PurePath(pattern).name.rpartition("*")[2]) if "*" in PurePath(pattern).name else ""
+    return stem(name).removesuffix(ending).casefold()
+
+
+def _unknown_scale(name: str) -> ScaleError:
+    return ScaleError(
+        f"The scale of {name} is unknown, and it is never guessed. "
+        "Set cohort.um_per_px in study.toml (1 if positions are in µm), or give a slide table a um_per_px column."
+    )
