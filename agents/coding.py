@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from pydantic import create_model
@@ -15,7 +15,7 @@ from ..wsi.vocabulary import Vocabulary
 from .spec_replies import ANYWHERE, any_spec, available_data, to_spec
 from .team import Reply, Step, Team
 
-LIBRARY = (files(__package__) / "prompts" / "library.md").read_text(encoding="utf-8")
+LIBRARY = (Path(__file__).parent / "prompts" / "library.md").read_text(encoding="utf-8")
 
 
 class Diagnosis(Reply):

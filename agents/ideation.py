@@ -113,7 +113,7 @@ def propose(
 def split_list(text: str) -> list[str]:
     """A person's ideas, word for word: numbered, on one line or several; bulleted; or one to a line."""
     text = re.sub(r"(?m)^\s*#.*$", "", text)
-    marks = [m for m in re.finditer(r"(?m)(^[ \t]*|(?<=\s))\(?(\d+)[.)](?:\s+|(?=[^\W\d]))", text)]
+    marks = re.finditer(r"(?m)(^[ \t]*|(?<=\s))\(?(\d+)[.)](?:\s+|(?=[^\W\d]))", text)
     starts: list[re.Match[str]] = []
     for mark in marks:  # within a line, only the next number starts an idea: "within 30. Then" does not
         if (
@@ -145,7 +145,7 @@ def as_written(number: int, wording: str) -> Idea:
 
 
 def format_idea(team: Team, idea: Idea, failures: Sequence[Failure]) -> Idea:
-    """The agent files the idea under a title. What is implemented is the person's own wording, which it cannot alter."""
+    """The agent files the idea under a title. It cannot alter the person's wording, which is what is implemented."""
     reply = team.ask(Step("formatter", "title", Formatted, {"idea": idea.wording}), failures)
     return idea.after("format", team.model("formatter"), idea_title=reply.idea_title)
 

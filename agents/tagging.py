@@ -4,13 +4,13 @@ import functools
 import re
 import tomllib
 from collections.abc import Iterable
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..study.errors import InputError
 from ..wsi.vocabulary import Vocabulary, spelled
 
-GLOSSARY: dict[str, Any] = tomllib.loads((files(__package__) / "glossary.toml").read_text(encoding="utf-8"))
+GLOSSARY: dict[str, Any] = tomllib.loads((Path(__file__).parent / "glossary.toml").read_text(encoding="utf-8"))
 LONGEST_PHRASE = 8
 UM_PER_UNIT = {
     "um": 1,

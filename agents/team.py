@@ -6,7 +6,7 @@ import time
 import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import jinja2
@@ -141,7 +141,7 @@ class Turn:
 
 @functools.cache
 def _prompts(role: Role) -> dict[str, Any]:
-    return tomllib.loads((files(__package__) / "prompts" / f"{role}.toml").read_text(encoding="utf-8"))
+    return tomllib.loads((Path(__file__).parent / "prompts" / f"{role}.toml").read_text(encoding="utf-8"))
 
 
 @functools.cache

@@ -23,7 +23,9 @@ SLOTS = {
 WHERE = "{compartment}?"
 WHO = f"{{adjective}}? {{cells}} {WHERE}"
 EVERYONE = "all? cell"
+AT = "( at | within | with )? {radius_um}"
 AMONG = f"( ( among | of ) ( all? {{other}} | {EVERYONE} ) )?"
+OF_WHOM = f"( ( of | in | among ) ( {WHO} | all? cell | all? nuclear ) )"
 PATTERNS = [
     ("density", f"{{mean}}? density ( of? ( {WHO} | {EVERYONE} ) )? {WHERE} per_area?"),
     ("density", f"{{mean}}? {WHO} density {WHERE} ( cell? per_area )?"),
@@ -38,7 +40,7 @@ PATTERNS = [
     ("nearest_distance", f"{{statistic}}? nearest? distance ( from | of ) each? {WHO} to nearest? {{other}}"),
     ("nearest_distance", f"{{statistic}}? nearest? distance between each? {WHO} and nearest? {{other}}"),
     ("nearest_distance", f"{{statistic}}? {WHO} to nearest? {{other}} nearest? distance"),
-    ("nearest_distance", f"{{statistic}}? nearest distance ( of | among | between ) {{cells}}"),
+    ("nearest_distance", "{statistic}? nearest distance ( of | among | between ) {cells}"),
     ("share_with_neighbour", f"fraction of {WHO} with neighbour? {{other}} neighbour? within {{radius_um}}"),
     ("share_with_neighbour", f"fraction of {WHO} that? within {{radius_um}} ( of | from ) nearest? {{other}}"),
     ("share_with_neighbour", f"fraction of {WHO} that? near {{other}} within? {{radius_um}}"),
@@ -47,12 +49,12 @@ PATTERNS = [
     ("neighbour_count", f"{{mean}} number of {{other}} neighbour? ( per | around each? ) {WHO} within {{radius_um}}"),
     (
         "mixing",
-        f"mixing ( of | between )? {{cells}} ( with | and | to )? {{other}} ( at | within | with )? {{radius_um}} {WHERE}",
+        f"mixing ( of | between )? {{cells}} ( with | and | to )? {{other}} {AT} {WHERE}",
     ),
-    ("mixing", f"{{cells}} to? {{other}} mixing ( at | within | with )? {{radius_um}} {WHERE}"),
+    ("mixing", f"{{cells}} to? {{other}} mixing {AT} {WHERE}"),
     (
         "feature_summary",
-        f"( {{statistic}} ( of | in )? )? nuclear? {{feature}} ( ( of | in | among ) ( {WHO} | all? cell | all? nuclear ) )? {WHERE}",
+        f"( {{statistic}} ( of | in )? )? nuclear? {{feature}} {OF_WHOM}? {WHERE}",
     ),
     ("feature_summary", f"( {{statistic}} ( of | in )? )? {WHO} {{feature}} {WHERE}"),
     ("feature_summary", f"nuclear? {{feature}} {{statistic}} ( of | in | among ) {WHO}"),

@@ -36,6 +36,6 @@ def analyse(study: Study, run: Run, table: Patients) -> Analysis:
     names = [parameter.parameter for parameter in run.parameters if parameter.verified]
     associations = associate(names, table.select(outcomes.patients, names), outcomes, seed)
     columns = [field.name for field in fields(Association)]
-    write_csv(study.results / "associations.csv", columns, map(astuple, associations))
+    write_csv(study.results / "associations.csv", columns, [astuple(row) for row in associations])
     listed = len({identifier.casefold() for identifier in clinical.identifiers if identifier})
     return Analysis(associations, outcomes, hidden, listed - len(rows))

@@ -63,7 +63,7 @@ def associate(names: list[str], values: Array, outcomes: Outcomes, seed: int = 0
     rows: list[Association] = []
     for pattern, places in alike.items():
         have = np.frombuffer(pattern, bool)
-        rows += _test([names[i] for i in places], values[np.ix_(have, places)], outcomes, have, most, seed)
+        rows += _test([names[i] for i in places], values[:, places][have], outcomes, have, most, seed)
     q = benjamini_hochberg(np.array([row.p for row in rows]))
     rows = [replace(row, q=float(value)) for row, value in zip(rows, q, strict=True)]
     return sorted(rows, key=lambda row: (np.nan_to_num([row.p, row.p_wald], nan=2).tolist(), row.parameter))

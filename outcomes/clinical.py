@@ -142,7 +142,7 @@ def _levels(table: Table, column: str, order: Iterable[str] = ()) -> tuple[list[
     found = {text.casefold(): text for text in reversed(texts)}
     if len(found) > MOST_LEVELS:
         raise InputError(
-            f'"{column}" in {table.name} is not numeric and has {len(found)} values, such as {listed(found.values(), 3)}. '
+            f'"{column}" in {table.name} has {len(found)} distinct texts, such as {listed(found.values(), 3)}. '
             f"Make them plain numbers, or at most {MOST_LEVELS} categories."
         )
     ranked = {level.casefold(): level for level in order}

@@ -12,3 +12,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def inlined(function: Function) -> Function:
+    """For part of a kernel's inner loop, where a call would cost more than the work."""
+    return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

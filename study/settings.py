@@ -39,7 +39,7 @@ class Columns(Section):
 
     x: str | None = None
     y: str | None = None
-    cell_class: str | None = Field(None, alias="class")
+    cell_class: str | None = Field(default=None, alias="class")
     slide: str | None = None
     patient: str | None = None
     compartment: str | None = None
@@ -58,7 +58,7 @@ class Cohort(Section):
     regions: str | None = None
     images: str | None = None
     um_per_px: Positive | None = None
-    patch_um: Annotated[float, Field(ge=50, allow_inf_nan=False)] | Literal["slide"] = 1000
+    patch_um: Annotated[float, Field(ge=50, allow_inf_nan=False)] | Literal["slide"] = 1000.0
     clinical: str | None = None
     patient: str = "patient"
     slides: str | None = None
@@ -133,8 +133,8 @@ class Settings(ModelChoice):
         return self.roles.get(role) or ModelChoice(model=self.model, base_url=self.base_url, capable=self.capable)
 
     @property
-    def models(self) -> set[ModelChoice]:
-        return {self.model_for(role) for role in get_args(Role)}
+    def models(self) -> list[ModelChoice]:
+        return list(dict.fromkeys(map(self.model_for, get_args(Role))))
 
 
 def from_environment(*keys: str) -> dict[str, Any]:

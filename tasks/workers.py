@@ -41,8 +41,8 @@ class Workers(ExitStack):
         runner, workers = self._cluster
         batches = _batches(items, sizes, workers * BATCHES_PER_WORKER)
         with get_client(sync_client=True) as client:  # or else each worker would start a Prefect server of its own
-            server = {PREFECT_API_URL: str(client.api_url)}
-        with temporary_settings(server):
+            server = str(client.api_url)
+        with temporary_settings({PREFECT_API_URL: server}):
             futures = [runner.submit(stage(name), {"work": partial(work, batch)}) for batch in batches]
         return [future.result() for future in tracked(futures, name.capitalize(), len(futures))]
 
@@ -50,7 +50,7 @@ class Workers(ExitStack):
     def _cluster(self) -> tuple[Any, int]:
         import dask.config
         import dask.system
-        from prefect_dask import DaskTaskRunner
+        from prefect_dask.task_runners import DaskTaskRunner
 
         self.enter_context(dask.config.set({"logging.distributed": "critical"}))
         if self.scheduler:

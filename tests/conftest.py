@@ -4,6 +4,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+
 from cellwright.study import telemetry
 
 telemetry.switch_off()

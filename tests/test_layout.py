@@ -50,7 +50,8 @@ def test_frameworks_stay_in_their_packages():
 
 @pytest.mark.parametrize("package", ["agents", "tasks", "flows"])
 def test_telemetry_is_off_before_any_framework_is_imported(package):
-    code = f"import cellwright.{package}, os, sys; print(os.environ['DO_NOT_TRACK'], {{'crewai', 'prefect'}} & set(sys.modules))"
+    code = f"import cellwright.{package}, os, sys;"
+    code += "print(os.environ['DO_NOT_TRACK'], {'crewai', 'prefect'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], env={}, text=True) == "1 set()\n"
 
 

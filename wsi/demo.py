@@ -49,7 +49,7 @@ holdout = 0
 
 
 def is_complete(folder: Path) -> bool:
-    """Raises if the folder holds anything else, which the demonstration must neither overwrite nor pass off as its own."""
+    """Raises if the folder holds anything else, which must be neither overwritten nor passed off as simulated."""
     if folder.exists() and not (folder / MARKER).exists() and (folder.is_file() or any(folder.iterdir())):
         raise InputError(f"{folder} is in use. Give the demonstration a new or empty folder.")
     return (folder / "study.toml").exists()

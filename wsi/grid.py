@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..study.kernel import Array, kernel
+from ..study.kernel import Array, inlined, kernel
+
+LOT = 240  # candidates at a time: their count must fit a byte
 
 
 class Grid(NamedTuple):
@@ -24,7 +26,7 @@ class Grid(NamedTuple):
 
 def make_grid(x: Array, y: Array, bin_um: float, most_bins: int) -> Grid:
     """Bins are `bin_um` wide, or wider if there would be more than about `most_bins`. Needs at least one point."""
-    x, y = np.require(x, np.float64, "CE"), np.require(y, np.float64, "CE")
+    x, y = np.ascontiguousarray(x, np.float64), np.ascontiguousarray(y, np.float64)
     left, top = float(x.min()), float(y.min())
     width, height = float(x.max()) - left, float(y.max()) - top
     size = max(bin_um, (width * height / most_bins) ** 0.5, max(width, height) / most_bins, 1e-6)
@@ -44,7 +46,7 @@ def neighbour_counts(x: Array, y: Array, kind: Array, kinds: int, radius_um: flo
     if not len(x):
         return np.zeros((0, kinds), np.int32)
     grid = make_grid(x, y, radius_um * (1 + 1e-9), 8 * len(x))
-    return _count(grid, np.asarray(kind, np.int32)[grid.order], kinds, float(radius_um))
+    return _count(grid, np.asarray(kind).astype(np.uint8)[grid.order], kinds, float(radius_um))
 
 
 def nearest_distances(cells: Grid, is_target: Array) -> Array:
@@ -77,21 +79,53 @@ def _sort(
 
 @kernel
 def _count(grid: Grid, kind: Array, kinds: int, radius: float) -> Array:
+    """A bin's candidates are copied side by side, each kind as a 1 in its own byte of a word.
+
+    Summing those words counts eight kinds at once, in a loop that the compiler turns into vector instructions.
+    """
     x, y, start, columns = grid.x, grid.y, grid.start, grid.columns
     counts = np.zeros((len(x), kinds), np.int32)
-    limit = radius * radius
-    for row in range(grid.rows):
-        for column in range(columns):
-            here = row * columns + column
-            before, after = max(column - 1, 0), min(column + 2, columns)
-            for i in range(np.uint64(start[here]), np.uint64(start[here + 1])):
-                own = counts[grid.order[i]]
-                own[np.uint32(kind[i])] -= 1  # it will meet itself
-                for near_row in range(max(row - 1, 0), min(row + 2, grid.rows)):
-                    first, last = start[near_row * columns + before], start[near_row * columns + after]
-                    for j in range(np.uint64(first), np.uint64(last)):
-                        own[np.uint32(kind[j])] += (x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 <= limit
+    near_x, near_y, ones = np.empty(LOT), np.empty(LOT), np.zeros(LOT, np.uint64)
+    for group in range(0, kinds, 8):
+        one_of = np.zeros(kinds, np.uint64)
+        for k in range(min(8, kinds - group)):
+            one_of[group + k] = 1 << (8 * k)
+        for here in range(grid.rows * columns):
+            if start[here] == start[here + 1]:
+                continue
+            row, column = divmod(here, columns)
+            filled = 0
+            for near_row in range(max(row - 1, 0), min(row + 2, grid.rows)):
+                first = start[near_row * columns + max(column - 1, 0)]
+                last = start[near_row * columns + min(column + 2, columns)]
+                while first < last:
+                    if filled == LOT:
+                        _add_lot(grid, here, near_x, near_y, ones, LOT, radius, counts, group)
+                        filled = 0
+                    size = min(last - first, LOT - filled)
+                    for j in range(np.uint64(size)):
+                        source, target = np.uint64(first) + j, np.uint64(filled) + j
+                        near_x[target], near_y[target], ones[target] = x[source], y[source], one_of[kind[source]]
+                    first, filled = first + size, filled + size
+            padded = (filled + 15) & -16
+            for j in range(filled, padded):
+                ones[j] = 0
+            _add_lot(grid, here, near_x, near_y, ones, padded, radius, counts, group)
+            for i in range(start[here], start[here + 1]):
+                counts[grid.order[i], kind[i]] -= group == 0  # it met itself
     return counts
+
+
+@inlined
+def _add_lot(
+    grid: Grid, here: int, x: Array, y: Array, ones: Array, size: int, radius: float, counts: Array, group: int
+) -> None:
+    for i in range(np.uint64(grid.start[here]), np.uint64(grid.start[here + 1])):
+        total, own_x, own_y, place = np.uint64(0), grid.x[i], grid.y[i], np.uint64(grid.order[i])
+        for j in range(np.uint64(size)):
+            total += ones[j] * np.uint64((own_x - x[j]) ** 2 + (own_y - y[j]) ** 2 <= radius * radius)
+        for k in range(np.uint64(min(8, counts.shape[1] - group))):
+            counts[place, np.uint64(group) + k] += (total >> (np.uint64(8) * k)) & np.uint64(255)
 
 
 @kernel

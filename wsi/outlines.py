@@ -36,7 +36,7 @@ class Outlines(NamedTuple):
         if usable.any():
             points = self.points[ranges(self.rings[usable, 0], sizes[usable])]
             rings = shapely.linearrings(points, indices=np.repeat(np.arange(usable.sum()), sizes[usable]))
-            polygons = shapely.polygons(rings, indices=np.cumsum(~self.hole[usable]) - 1)
+            polygons = shapely.polygons(np.asarray(rings), indices=np.cumsum(~self.hole[usable]) - 1)
             owner = np.repeat(np.arange(len(geometries)), np.diff(self.first_ring))
             shapely.multipolygons(polygons, indices=owner[usable & ~self.hole], out=geometries)
         return geometries

@@ -89,7 +89,9 @@ class Raster:
         rows = tiling.row_of(self.origin_um[1] + (np.arange(self.labels.shape[0]) + 0.5) * self.pixel_um)
         columns = tiling.column_of(self.origin_um[0] + (np.arange(self.labels.shape[1]) + 0.5) * self.pixel_um)
         pixels = np.zeros((tiling.rows * tiling.columns, 1 + len(self.names)), np.int64)
-        _count_pixels(np.require(self.labels, np.uint8, "CW"), self._places(), rows * tiling.columns, columns, pixels)
+        _count_pixels(
+            np.require(self.labels, np.uint8, ["C", "W"]), self._places(), rows * tiling.columns, columns, pixels
+        )
         pixels[:, 0] = pixels[:, 1:].sum(axis=1)
         return pixels * self.pixel_um**2
 

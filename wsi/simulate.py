@@ -48,7 +48,8 @@ def populate(labels: Array, kinds: list[Kind], rng: np.random.Generator) -> Segm
         clumps = np.exp(kind.clumping * _smooth_noise(side, 30 / SITE_UM, rng).ravel() - kind.clumping**2 / 2)
         filled += np.where(in_nest, kind.in_nests, kind.in_stroma) * clumps * SITE_UM**2 / 1e6
         code += draw >= filled
-    x, y, code = (values[code < len(kinds)] for values in (x, y, code))
+    taken = np.flatnonzero(code < len(kinds))
+    x, y, code = x[taken], y[taken], code[taken]
     radius = np.array([kind.radius_um for kind in kinds])[code] * rng.lognormal(0, 0.12, len(x))
     elongation = 1 + (np.array([kind.elongation for kind in kinds])[code] - 1) * rng.lognormal(0, 0.3, len(x))
     classes = Labels([kind.name for kind in kinds], code)

@@ -93,7 +93,7 @@ class Local:
             return snapshot_download(self.name, allow_patterns=FILES)
         except (HFValidationError, RepositoryNotFoundError):
             raise InputError(
-                f'"{self.name}" is neither a folder nor a Hugging Face model that you can read. Correct CELLWRIGHT_MODEL.'
+                f'"{self.name}" is neither a folder nor a Hugging Face model open to you. Correct CELLWRIGHT_MODEL.'
             ) from None
         except Exception as error:  # the client's transport, and so its errors, differ between releases
             raise CellwrightError(

@@ -1,5 +1,8 @@
 import httpx
 import pytest
+from support.build import small_study
+from support.provider import Raw, agreeable, check_schema
+
 from cellwright.agents import coding, ideation
 from cellwright.agents.models import Request, Unavailable, open_model
 from cellwright.agents.team import Team
@@ -8,8 +11,6 @@ from cellwright.study.errors import CellwrightError, InputError
 from cellwright.study.settings import ModelChoice
 from cellwright.study.workspace import Study
 from cellwright.wsi.vocabulary import Vocabulary
-from support.build import small_study
-from support.provider import Raw, agreeable, check_schema
 
 IDEA = ideation.as_written(1, "Density of {lymphocytes} {{ 7 * 7 }}")
 

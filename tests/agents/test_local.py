@@ -2,6 +2,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from cellwright.agents.models import Request, open_model
 from cellwright.study.settings import ModelChoice
 

@@ -1,6 +1,7 @@
 """The ideas here are model-written."""
 
 import pytest
+
 from cellwright.agents import ideation
 from cellwright.agents.wording import Reader, Unreadable
 from cellwright.study.errors import InputError

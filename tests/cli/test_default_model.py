@@ -44,7 +44,8 @@ def test_the_demo_finds_what_was_planted_with_nothing_set_up(tmp_path):
 def test_keren_equals_scipy_and_lifelines(tmp_path, data, stack, monkeypatch):
     folder = data / "cohorts" / "keren_tnbc"
     cohort_study(tmp_path, folder, 0.390625, '[outcome]\ntime = "os_days"\nevent = "os_event"\ncovariates = ["age"]')
-    typed = "1. Fraction of CD8 T cells. 2. Share of tumour cells with a macrophage within 30 µm. 3. Density of exhausted T cells."
+    typed = "1. Fraction of CD8 T cells. 2. Share of tumour cells with a macrophage within 30 µm."
+    typed += " 3. Density of exhausted T cells."
     (tmp_path / "ideas.txt").write_text(typed, encoding="utf-8")
     assert '"exhausted"' in succeed("discover", tmp_path, "--ideas", tmp_path / "ideas.txt").stdout
 

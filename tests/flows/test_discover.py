@@ -7,14 +7,15 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
-from cellwright.flows.associate import associate
-from cellwright.flows.discover import discover
-from cellwright.flows.measure import measure
-from cellwright.study.errors import CellwrightError
 from prefect import get_client
 from prefect.client.schemas.filters import TaskRunFilter
 from support.build import cell_table, results, small_study
 from support.provider import Raw, agreeable
+
+from cellwright.flows.associate import associate
+from cellwright.flows.discover import discover
+from cellwright.flows.measure import measure
+from cellwright.study.errors import CellwrightError
 
 pytestmark = pytest.mark.usefixtures("stack", "box")
 

@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from lifelines import CoxPHFitter
+from scipy import stats
+
 from cellwright.outcomes.association import associate
 from cellwright.outcomes.clinical import Label, Outcomes, Survival
 from cellwright.outcomes.significance import benjamini_hochberg, permutation_p
-from lifelines import CoxPHFitter
-from scipy import stats
 
 
 def run(values, endpoint, covariates=None):

@@ -1,9 +1,10 @@
 import pytest
+from support.build import write_study
+
 from cellwright.outcomes.clinical import Clinical
 from cellwright.outcomes.split import held_out
 from cellwright.study.errors import InputError
 from cellwright.study.workspace import Study
-from support.build import write_study
 
 SURVIVAL = 'time = "t"\nevent = "e"\n'
 

@@ -1,11 +1,12 @@
 from html.parser import HTMLParser
 
 import numpy as np
+from lifelines import KaplanMeierFitter
+from support.build import cell_table, small_study
+
 from cellwright.flows.associate import associate
 from cellwright.flows.measure import measure
 from cellwright.report.figures import kaplan_meier
-from lifelines import KaplanMeierFitter
-from support.build import cell_table, small_study
 
 HOSTILE = '<script src="x">$^$</script>'
 

@@ -8,10 +8,11 @@ import time
 
 import psutil
 import pytest
+from support.build import slide_of
+
 from cellwright import sandbox
 from cellwright.sandbox import Bounds, Sandbox
 from cellwright.study.errors import CellwrightError
-from support.build import slide_of
 
 
 @pytest.fixture

@@ -1,8 +1,9 @@
 import pytest
+from support.build import write_study
+
 from cellwright.study.errors import InputError
 from cellwright.study.files import replacing
 from cellwright.study.workspace import Study
-from support.build import write_study
 
 LEAST = 'question = "Why?"\n{}\n[cohort]\ncells = "cells.csv"\n{}'
 

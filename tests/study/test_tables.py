@@ -2,6 +2,7 @@ import gzip
 
 import numpy as np
 import pytest
+
 from cellwright.study.errors import InputError
 from cellwright.study.tables import read_table, write_csv
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import shapely
+
 from cellwright.study.workspace import Study
 from cellwright.wsi import Slide, store
 from cellwright.wsi.cohort import gather, import_file

@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
+from PIL import Image
+from support.build import cell_table, feature, imported, small_study, stored, write_study
+
 from cellwright.study.errors import InputError
 from cellwright.study.workspace import Study
 from cellwright.wsi.cohort import earlier_import
 from cellwright.wsi.sources import Sources
-from PIL import Image
-from support.build import cell_table, feature, imported, small_study, stored, write_study
 
 CELLS = pd.DataFrame({"x": [10, 30, 110, 150], "y": [10, 10, 50, 50], "class": ["T", "L", "L", "L"]})
 

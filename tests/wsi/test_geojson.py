@@ -5,10 +5,11 @@ import json
 import numpy as np
 import pytest
 import shapely
+from support.build import feature
+
 from cellwright.study.errors import InputError
 from cellwright.wsi.inspection import inspect
 from cellwright.wsi.readers import points_json, read_cells
-from support.build import feature
 
 
 def read(tmp_path, features):

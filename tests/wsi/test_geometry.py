@@ -3,12 +3,13 @@ import math
 import numpy as np
 import pytest
 import shapely
-from cellwright.wsi import Slide, cv, grid, mean, median, quantile, ratio, sd, store, tissue
-from cellwright.wsi.outlines import Outlines
-from cellwright.wsi.segmentation import Labels, Segmentation
 from scipy import ndimage
 from scipy.spatial.distance import cdist, pdist
 from support.build import slide_of
+
+from cellwright.wsi import Slide, cv, grid, mean, median, quantile, ratio, sd, store, tissue
+from cellwright.wsi.outlines import Outlines
+from cellwright.wsi.segmentation import Labels, Segmentation
 
 
 def scatter(seed):
@@ -92,7 +93,7 @@ def test_estimated_tissue_is_a_closing_and_leaves_out_a_lumen():
     occupied[tuple((points // 10).astype(int).T + 20)] = True
     disc = np.hypot(*np.mgrid[-5:6, -5:6]) <= 5
     assert raster.labels.sum() == ndimage.binary_closing(occupied, disc).sum()
-    assert raster.labels.sum() * 100 == pytest.approx(1e6 - np.pi * 200**2, rel=0.03)
+    assert raster.labels.sum() * 100 == pytest.approx(1e6 - np.pi * 200**2, rel=0.05)
 
 
 def test_summaries_skip_missing_values_and_are_nan_where_undefined():

@@ -1,11 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
+from support.build import cell_table, imported, small_study, stored
+
 from cellwright.study.records import Measure
 from cellwright.study.workspace import Study
 from cellwright.wsi import catalogue, parameters, specs
 from cellwright.wsi.measuring import Bench, is_unedited_spec
-from support.build import cell_table, imported, small_study, stored
 
 FRACTION = catalogue.from_spec(specs.Fraction(cells=["Lymphocyte"]), source="agent")
 

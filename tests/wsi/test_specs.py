@@ -3,12 +3,13 @@ import ast
 import numpy as np
 import pytest
 import shapely
+from support.build import slide_of
+
 from cellwright.wsi import Slide, specs
 from cellwright.wsi.execute import evaluate
 from cellwright.wsi.panel import standard_panel
 from cellwright.wsi.regions import Polygons
 from cellwright.wsi.vocabulary import Vocabulary
-from support.build import slide_of
 
 # Tumour at x = 0, 10 and 60; lymphocytes at 14, 18 and 90; a macrophage at 63. The nest ends at 50.
 POINTS = [(x, 5) for x in (0, 10, 60, 14, 18, 90, 63)]

@@ -5,7 +5,7 @@ import json
 import re
 import textwrap
 from collections.abc import Iterable
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -30,7 +30,7 @@ class Spec(BaseModel):
     summary: ClassVar[str]  # what a model is told about the kind
     uses_area: ClassVar[bool] = False
 
-    kind: str
+    kind: Any
     cells: Population
     compartment: str | None = None
     groups: dict[str, tuple[str, ...]] = {}  # the members of the groups that it names

@@ -103,7 +103,8 @@ class Mixing(Within):
         self.require_apart(self.other)
 
     def phrase(self) -> str:
-        return f"mixing score of {cells_words(self.cells)} with {cells_words(self.other)} at {self.radius} µm{self.where()}"
+        pair = f"{cells_words(self.cells)} with {cells_words(self.other)}"
+        return f"mixing score of {pair} at {self.radius} µm{self.where()}"
 
     def detail(self) -> str:
         return (
