@@ -38,7 +38,7 @@ class Outlines(NamedTuple):
             rings = shapely.linearrings(points, indices=np.repeat(np.arange(usable.sum()), sizes[usable]))
             polygons = shapely.polygons(np.asarray(rings), indices=np.cumsum(~self.hole[usable]) - 1)
             owner = np.repeat(np.arange(len(geometries)), np.diff(self.first_ring))
-            shapely.multipolygons(polygons, indices=owner[usable & ~self.hole], out=geometries)
+            shapely.multipolygons(np.asarray(polygons), indices=owner[usable & ~self.hole], out=geometries)
         return geometries
 
     def take(self, objects: Array) -> Self:
