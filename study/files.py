@@ -16,10 +16,19 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:24]
 
 
-def stamp(path: Path) -> tuple[str, int, int, int]:
-    """Changes whenever the file does, without reading it."""
-    status = path.stat()
-    return path.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+def members(path: Path) -> list[Path]:
+    """A file, or the files in a folder that stands for one."""
+    return sorted(member for member in path.iterdir() if member.is_file()) if path.is_dir() else [path]
+
+
+def stamp(path: Path) -> list[tuple[str, int, int, int]]:
+    """Changes whenever the file or folder does, without reading it."""
+    statuses = {member.name: member.stat() for member in members(path)}
+    return [(name, status.st_size, status.st_mtime_ns, status.st_ctime_ns) for name, status in statuses.items()]
+
+
+def size(path: Path) -> int:
+    return sum(member.stat().st_size for member in members(path))
 
 
 def draft_of(path: Path) -> Path:

@@ -16,6 +16,8 @@ DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 Role = Literal["ideator", "formatter", "reviewer", "duplicate_judge", "refiner", "coder", "code_reviewer"]
 Aggregate = Literal["mean", "sd", "min", "max", "q05", "q95"]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(min_length=1)]
 Count = Annotated[int, Field(gt=0)]
 
 
@@ -50,15 +52,23 @@ class Mask(Section):
 
     um_per_px: Positive | None = None
     origin_px: tuple[float, float] = (0, 0)
-    labels: dict[int, str] = {}
+    labels: dict[Annotated[int, Field(ge=0, le=255)], Name] = {}
+    outside: Name | None = None
 
 
 class Cohort(Section):
     cells: str
     regions: str | None = None
     images: str | None = None
+    types: str | None = None
+    exclude: str | None = None
     um_per_px: Positive | None = None
     patch_um: Annotated[float, Field(ge=50, allow_inf_nan=False)] | Literal["slide"] = 1000.0
+    min_tissue: Share = 0.01
+    min_tumour: Share = 0.0
+    tumour_class: str | None = None
+    tumour_compartment: str | None = None
+    spark_cleaning: bool = False
     clinical: str | None = None
     patient: str = "patient"
     slides: str | None = None
@@ -107,8 +117,12 @@ class Limits(Section):
     call_seconds: Positive = 300
     trial_seconds: Positive = 60
     slide_seconds: Positive = 600
-    memory_mb: Count = 4096
-    output_mb: Count = 64
+    memory_mb: Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(min_length=1)]
+Count = 4096
+    output_mb: Share = Annotated[float, Field(ge=0, le=1)]
+Name = Annotated[str, Field(min_length=1)]
+Count = 64
     workers: Count | None = None
 
 
@@ -122,6 +136,8 @@ class Settings(ModelChoice):
     question: str
     cohort: Cohort
     outcome: Outcome | None = None
+    classes: dict[str, Name] = {}
+    compartments: dict[str, Name] = {}
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
     synonyms: dict[str, str] = {}
     roles: dict[Role, ModelChoice] = {}

@@ -5,6 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from ..sandbox import Sandbox
+from ..study.files import size
 from ..study.records import Measure
 from ..study.workspace import Study
 from ..wsi.cohort import Cohort, Imported, earlier_import, gather, import_file
@@ -21,7 +22,7 @@ def import_cohort(study: Study, workers: Workers) -> Cohort:
     imports = {path: earlier for path in sources.files if (earlier := earlier_import(sources, path))}
     if new := [path for path in sources.files if path not in imports]:
         log.info("Importing %d of %d files", len(new), len(sources.files))
-    for batch in workers.map("import slides", partial(_import, sources), new, [path.stat().st_size for path in new]):
+    for batch in workers.map("import slides", partial(_import, sources), new, [size(path) for path in new]):
         imports |= batch
     cohort = gather(sources, imports)
     for reason in cohort.missing.values():

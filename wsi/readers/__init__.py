@@ -31,7 +31,9 @@ def may_state_scale(path: Path, columns: Columns) -> bool:
     return suffix(path) in TABLES and table.states_scale(path, columns)
 
 
-def read_cells(path: Path, columns: Columns | None = None, name: str | None = None) -> list[Segmentation]:
+def read_cells(
+    path: Path, columns: Columns | None = None, name: str | None = None, types: Path | None = None
+) -> list[Segmentation]:
     """The slides in a file. One that the file does not name is called `name`, or else after the file."""
     name = name or stem(path.name)
     with reading(path):
