@@ -117,12 +117,8 @@ class Limits(Section):
     call_seconds: Positive = 300
     trial_seconds: Positive = 60
     slide_seconds: Positive = 600
-    memory_mb: Share = Annotated[float, Field(ge=0, le=1)]
-Name = Annotated[str, Field(min_length=1)]
-Count = 4096
-    output_mb: Share = Annotated[float, Field(ge=0, le=1)]
-Name = Annotated[str, Field(min_length=1)]
-Count = 64
+    memory_mb: Count = 4096
+    output_mb: Count = 64
     workers: Count | None = None
 
 
