@@ -4,6 +4,7 @@ import itertools
 import random
 import re
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Annotated, Any
 
 from pydantic import Field, create_model
@@ -12,6 +13,7 @@ from ..study.attempts import Failure
 from ..study.errors import InputError
 from ..study.records import Idea
 from ..wsi import specs
+from ..wsi.features import DIRECTIONAL
 from ..wsi.specs.base import cells_words
 from ..wsi.vocabulary import Vocabulary
 from .spec_replies import ANYWHERE, available_data, one_of, spec_fields, to_spec
@@ -19,6 +21,9 @@ from .team import Reply, Step, Team
 
 MOST_IDEAS = 10_000
 LONGEST_IDEA = 2000
+BASIC_LAPS = 4
+CLASSLESS = (specs.Diversity, specs.CompartmentShare)
+NEED_THRESHOLDS = (specs.PositiveShare, specs.HScore)  # which a model that sees no value could only guess
 RADII_UM = (20, 30, 50)
 FEATURES_OFFERED = 3  # offered all, a small model always picks the same one
 
@@ -45,43 +50,49 @@ class Formatted(Reply):
 def frames(vocabulary: Vocabulary, count: int) -> list[Idea]:
     """Ideas for a small model to complete. Left free it repeats itself, so each has its kind and first class already.
 
-    Every pair of the two comes up before any comes twice, and asking for more keeps the first ones.
+    The basic kinds come first, for the commonest classes. No pair of kind and class comes twice before all have come
+    once, and asking for more keeps the first ones.
     """
-    kinds, populations = list(specs.kinds_for(vocabulary)), [*vocabulary.groups, *vocabulary.classes]
-    pairs = [
-        (kind, populations[(lap + place) % len(populations)])
+    kinds = [kind for kind in specs.kinds_for(vocabulary).values() if kind not in NEED_THRESHOLDS]
+    populations = [*vocabulary.groups, *vocabulary.classes]
+    laps = [
+        (lap >= BASIC_LAPS or kind not in specs.BASIC, kind, "" if kind in CLASSLESS else population)
         for lap in range(len(populations))
-        for place, kind in enumerate(kinds)
+        for kind, population in zip(kinds, itertools.cycle(populations[lap:] + populations[:lap]))
+        if not kind.apart or _apart(population, vocabulary)
     ]
-    usable = (pair for pair in pairs if pair[0] not in ("ratio", "mixing") or _apart(pair[1], vocabulary))
+    pairs = dict.fromkeys(
+        (kind.model_fields["kind"].default, cells) for _, kind, cells in sorted(laps, key=itemgetter(0))
+    )
     return [
         Idea(
-            idea_number=number, idea_title=f"{kind}, {cells}", parameter_type=kind, cell_type_code=cells, source="agent"
+            idea_number=number, idea_title=f"{kind} {cells}", parameter_type=kind, cell_type_code=cells, source="agent"
         )
-        for number, (kind, cells) in zip(range(1, count + 1), itertools.cycle(usable))
+        for number, (kind, cells) in zip(range(1, count + 1), itertools.cycle(pairs))
     ]
 
 
 def propose_spec(team: Team, vocabulary: Vocabulary, frame: Idea, failures: Sequence[Failure]) -> Idea:
     """A small model completes a spec and says why it might matter. The idea is titled by what is computed."""
     kind, cells = specs.KINDS[frame.parameter_type], frame.cell_type_code
-    partners = _apart(cells, vocabulary) or [cells]
-    features = [feature for feature in vocabulary.features if feature != "orientation_deg"] or [""]
-    counts_cells = kind in (specs.Density, specs.Fraction, specs.Ratio)
+    features = [feature for feature in vocabulary.features if feature not in DIRECTIONAL] or [""]
+    counts_cells = kind in (specs.Density, specs.Fraction, specs.Ratio, specs.Diversity)
     narrowed = {
-        "cells": one_of([cells]),
-        "other": None if kind is specs.Fraction else one_of(partners),
+        "cells": one_of([cells]) if cells else None,
+        "other": one_of(_apart(cells, vocabulary) or [cells]) if cells and kind is not specs.Fraction else None,
         "compartment": one_of([ANYWHERE, *vocabulary.compartments])
         if counts_cells and vocabulary.compartments
         else None,
+        "region": one_of(vocabulary.compartments or [""]),
         "feature": one_of(random.Random(frame.idea_number).sample(features, min(len(features), FEATURES_OFFERED))),
         "radius_um": one_of(RADII_UM),
+        "size": one_of(RADII_UM),
     }
     reply = create_model("Idea", __base__=Reply, **spec_fields(kind, narrowed), hypothesis=(Sentence, ...))
-    measurement = kind.summary
-    for field, words in {"cells": cells_words([cells]), "other": "another class", "radius_um": "a radius"}.items():
-        measurement = measurement.replace(f"`{field}`", words)
-    facts = _context(team, vocabulary) | {"measurement": measurement}
+    names = {"cells": cells_words([cells] if cells else []), "other": "another class", "radius_um": "a radius"}
+    facts = _context(team, vocabulary) | {
+        "measurement": re.sub(r"`(\w+)`", lambda field: names[field[1]], kind.summary)
+    }
     fields = team.ask(
         Step("ideator", "complete", reply, facts, varied=True), failures, salt=frame.idea_number
     ).model_dump()

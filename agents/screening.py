@@ -129,9 +129,9 @@ def _possible_kinds(spec: Spec, vocabulary: Vocabulary) -> list[str]:
     """The kinds that could use everything that the spec names."""
     named = {name: value for name, value in spec.model_dump(exclude={"kind", "statistic"}).items() if value}
     possible = []
-    for name, kind in specs.KINDS.items():
+    for name in ASKS_FOR:
         with contextlib.suppress(ValueError):
-            kind.model_validate(named).resolve(vocabulary)
+            specs.KINDS[name].model_validate(named).resolve(vocabulary)
             possible.append(name)
     return possible
 

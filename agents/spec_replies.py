@@ -6,8 +6,8 @@ from pydantic import Field, create_model
 from typing_extensions import TypeAliasType
 
 from ..wsi import specs
+from ..wsi.features import describe
 from ..wsi.specs import Spec
-from ..wsi.specs.features import describe
 from ..wsi.vocabulary import Vocabulary
 from .team import Reply
 
@@ -24,6 +24,7 @@ def choices(vocabulary: Vocabulary) -> dict[str, Any]:
     narrowed: dict[str, Any] = {"cells": list[population], "other": list[population], "compartment": None}
     if vocabulary.compartments:
         narrowed["compartment"] = TypeAliasType("Compartment", one_of([ANYWHERE, *vocabulary.compartments]))  # pyright: ignore
+        narrowed["region"] = TypeAliasType("Region", one_of(vocabulary.compartments))  # pyright: ignore
     if vocabulary.features:
         narrowed["feature"] = TypeAliasType("Feature", one_of(vocabulary.features))  # pyright: ignore
     return narrowed
@@ -34,7 +35,7 @@ def spec_fields(kind: type[Spec], narrowed: dict[str, Any]) -> dict[str, Any]:
     own = {
         name: Annotated[field.annotation, *field.metadata, Field()]
         for name, field in kind.model_fields.items()
-        if name != "groups"
+        if name != "groups" and (kind.located or name != "compartment")
     }
     return {name: (annotation, ...) for name in own if (annotation := narrowed.get(name, own[name])) is not None}
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..study.errors import InputError
+from ..study.settings import Cohort
 from ..wsi.vocabulary import Vocabulary, spelled
 
 GLOSSARY: dict[str, Any] = tomllib.loads((Path(__file__).parent / "glossary.toml").read_text(encoding="utf-8"))
@@ -50,7 +51,7 @@ def _key(phrase: str) -> str:
 
 
 class Tagger:
-    def __init__(self, vocabulary: Vocabulary, synonyms: dict[str, str]) -> None:
+    def __init__(self, vocabulary: Vocabulary, synonyms: dict[str, str], cohort: Cohort | None = None) -> None:
         self.words = {_key(phrase): word for word, phrases in GLOSSARY["words"].items() for phrase in (word, *phrases)}
         self.words |= {_key(phrase): "" for phrase in GLOSSARY["filler"]["words"]}
         self.statistics = _inverse(GLOSSARY["statistics"])
@@ -59,6 +60,10 @@ class Tagger:
         self.features = _inverse(GLOSSARY["features"]) | {_key(name): name for name in vocabulary.features}
         self.available_features = vocabulary.features
         self.any_region = {_key(phrase) for phrases in GLOSSARY["compartments"] for phrase in phrases}
+        if cohort and cohort.tumour_class:
+            self.classes |= dict.fromkeys(map(_key, GLOSSARY["classes"][0]), cohort.tumour_class)
+        if cohort and cohort.tumour_compartment:
+            self.regions |= dict.fromkeys(map(_key, GLOSSARY["compartments"][0]), cohort.tumour_compartment)
         for phrase, name in synonyms.items():
             self._learn(phrase, name, vocabulary)
         self.adjectives = {phrase: self.regions.get(name) for phrase, name in _inverse(GLOSSARY["adjectives"]).items()}

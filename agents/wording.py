@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ..study.errors import listed
+from ..study.settings import Cohort
 from ..wsi import specs
 from ..wsi.specs import Spec
 from ..wsi.vocabulary import Vocabulary
@@ -67,9 +68,9 @@ class Unreadable(Exception):
 
 
 class Reader:
-    def __init__(self, vocabulary: Vocabulary, synonyms: dict[str, str]) -> None:
+    def __init__(self, vocabulary: Vocabulary, synonyms: dict[str, str], cohort: Cohort | None = None) -> None:
         self.vocabulary = vocabulary
-        self.tagger = Tagger(vocabulary, synonyms)
+        self.tagger = Tagger(vocabulary, synonyms, cohort)
 
     def missing_data(self, text: str) -> str | None:
         """Why the cohort cannot answer the idea, where the glossary can tell."""

@@ -4,11 +4,12 @@ import json
 import math
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from ..study.errors import CellwrightError, InputError
+from .init import init
 
 app = typer.Typer(
     help="An agent laboratory for cell biology: agents propose, deterministic code checks.",
@@ -17,6 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(init)
 
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A folder with a study.toml.")]
 
@@ -103,6 +105,17 @@ def inspect(
         from . import output
 
         output.facts(facts)
+
+
+@app.command()
+def export(study: StudyFolder, kind: Annotated[Literal["spark", "anndata", "qupath"], typer.Argument()]) -> None:
+    """Write the patch-level results as SPARK's CSV files, as AnnData, or as heat maps for QuPath."""
+    from ..study.workspace import Study
+    from ..wsi.export import export
+
+    opened = Study.open(study)
+    with opened.writing():
+        print(export(opened, kind))
 
 
 @app.command()

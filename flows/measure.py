@@ -29,7 +29,8 @@ def measure(study: str, panel: bool = False, code: list[str] | None = None) -> r
         failures = slides.try_out(bench, given, box)
         measures = [each for each in given if each.name not in failures]
         if panel:
-            measures += [catalogue.from_spec(spec, source="panel") for spec in standard_panel(cohort.vocabulary)]
+            standard = [catalogue.from_spec(spec, source="panel") for spec in standard_panel(cohort.vocabulary)]
+            measures += [each for each in standard if each.name not in {own.name for own in given}]
         if not measures:
             raise CellwrightError("\n".join(f"{name}.py: {reason}" for name, reason in failures.items()))
 

@@ -1,6 +1,7 @@
 """The caller's side: starts the helper, sends it jobs and reads what they leave."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from typing import Any, Self
 
 from ..study.errors import CellwrightError
 from . import confine
+from .confine import CACHE_VARIABLES
 
 ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
 
@@ -61,9 +63,9 @@ class Sandbox:
             return _result(self._send(job), Path(scratch), bounds)
 
     def _send(self, job: dict[str, Any]) -> dict[str, Any]:
-        pipe = subprocess.PIPE
+        pipe, caches = subprocess.PIPE, {name: os.environ[name] for name in CACHE_VARIABLES if name in os.environ}
         self._helper = self._helper or subprocess.Popen(
-            self._command, stdin=pipe, stdout=pipe, env=ENVIRONMENT, cwd="/", text=True, start_new_session=True
+            self._command, stdin=pipe, stdout=pipe, env=ENVIRONMENT | caches, cwd="/", text=True, start_new_session=True
         )
         assert self._helper.stdin and self._helper.stdout
         print(json.dumps(job), file=self._helper.stdin, flush=True)

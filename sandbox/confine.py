@@ -18,6 +18,9 @@ REMEDY = (
     "Run it on such a machine or virtual machine. Unedited specs run anywhere."
 )
 
+# They tell the helper where compiled code is cached if the installation is read-only. No job sees them.
+CACHE_VARIABLES = ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR")
+
 # From linux/landlock.h and linux/prctl.h. Landlock's calls have the same numbers on both architectures.
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 WRITE_FILE, READ_FILE, READ_DIR, REMOVE_FILE, MAKE_FILE, TRUNCATE = (1 << bit for bit in (1, 2, 3, 5, 8, 14))

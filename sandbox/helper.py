@@ -1,7 +1,7 @@
 """The process that jobs are forked from, and that kills them at their limits.
 
-It starts with no environment and loads only libraries, so a job inherits no key and no data. It reads one job a line
-from standard input and answers with the limit that the job passed, or with how it ended.
+It starts without the user's environment and loads only libraries, so a job inherits no key and no data. It reads one
+job a line from standard input and answers with the limit that the job passed, or with how it ended.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ import traceback
 from pathlib import Path
 from typing import Any, NoReturn
 
-from .confine import confine, python_installation
+from .confine import CACHE_VARIABLES, confine, python_installation
 
 POLL_SECONDS = 0.01
 MOST_THREADS = 256
@@ -30,6 +30,8 @@ def serve(prepare: str | None) -> None:
         python_installation()
         if prepare:
             pkgutil.resolve_name(prepare)()
+    for name in CACHE_VARIABLES:
+        os.environ.pop(name, None)
     for line in sys.stdin:
         job = json.loads(line)
         if (pid := os.fork()) == 0:

@@ -83,6 +83,8 @@ class SlideRecord(BaseModel):
     patches: int
     area_mm2: float
     um_per_px: float | None
+    nucleus_um2: float | None  # the median
+    named: list[str]  # its classes and compartments before they were renamed
     notes: dict[str, int]
 
     @property
@@ -113,4 +115,5 @@ class Run(BaseModel):
     parameters: list[Parameter] = []
     slides: list[SlideRecord] = []
     missing: dict[str, str] = {}  # files and slides that could not be imported, and why
+    outliers: dict[str, list[str]] = {}  # slides that stand out from the cohort, and how
     failures: dict[str, str] = {}  # measures that gave no result, and why

@@ -40,14 +40,19 @@ def write_measurements(study: Study, run: Run, table: Patients) -> None:
 
 
 def require_measurements(study: Study) -> None:
-    if not all((study.results / name).exists() for name in ("run.json", "patients.csv")):
+    if not all((study.results / name).exists() for name in ("run.json", "patients.csv", "patches.parquet")):
         raise InputError(
             f"{study.folder} has no measurements yet. Run `cellwright discover` or `cellwright measure` first."
         )
 
 
+def read_run(study: Study) -> Run:
+    require_measurements(study)
+    return Run.model_validate_json((study.results / "run.json").read_bytes())
+
+
 def read_measurements(study: Study) -> tuple[Run, Patients]:
-    run = Run.model_validate_json((study.results / "run.json").read_bytes())
+    run = read_run(study)
     table = read_table(study.results / "patients.csv", ["patient"])
     names, columns = [parameter.parameter for parameter in run.parameters], set(table.columns)
     if absent := [name for name in names if name not in columns]:

@@ -28,7 +28,7 @@ class IdeaStages:
         self.bench, self.box = bench, box
         self.study, self.vocabulary = bench.study, bench.vocabulary
         self.team = Team(self.study)
-        self.reader = Reader(self.vocabulary, self.study.settings.synonyms)
+        self.reader = Reader(self.vocabulary, self.study.settings.synonyms, self.study.settings.cohort)
 
     def generate(self) -> list[Idea]:
         count = self.study.settings.limits.ideas

@@ -13,6 +13,7 @@ from ..study.results import Patients, write_measurements
 from ..study.workspace import Study
 from ..wsi import parameters
 from ..wsi.cohort import Cohort
+from ..wsi.export import store_patches
 from ..wsi.measuring import Bench
 from . import stage
 
@@ -41,8 +42,14 @@ def verify(bench: Bench, cohort: Cohort, run: Run) -> tuple[Run, Patients]:
         patches = parameters.collect(bench, cohort.slides, run.measures)
         aggregates = bench.study.settings.cohort.aggregates
         judged, table = parameters.by_patient(patches, parameters.verify(patches), aggregates)
-        facts = {"slides": cohort.slides, "missing": cohort.missing, "failures": run.failures | patches.failures}
+        facts = {
+            "slides": cohort.slides,
+            "missing": cohort.missing,
+            "outliers": cohort.outliers,
+            "failures": run.failures | patches.failures,
+        }
         complete = run.model_copy(update={"parameters": judged, **facts})
+        store_patches(bench.study, patches)
         write_measurements(bench.study, complete, table)
         log.info("Parameters: %d of %d verified", sum(parameter.verified for parameter in judged), len(judged))
         return complete, table

@@ -4,6 +4,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
+from ..report.quality import write_contact_sheet
 from ..sandbox import Sandbox
 from ..study.files import size
 from ..study.records import Measure
@@ -13,6 +14,8 @@ from ..wsi.measuring import Bench, Job, open_sandbox
 from ..wsi.sources import Sources
 from .stage import run
 from .workers import Workers
+
+NAMED_OUTLIERS = 5
 
 log = logging.getLogger("cellwright")
 
@@ -29,6 +32,10 @@ def import_cohort(study: Study, workers: Workers) -> Cohort:
         log.warning("Left out: %s", reason)
     cells, patients = sum(slide.cells for slide in cohort.slides), len({slide.patient for slide in cohort.slides})
     log.info("Cohort: %s cells on %d slides of %d patients", f"{cells:,}", len(cohort.slides), patients)
+    sheet = run("quality control", partial(write_contact_sheet, study, cohort))
+    for name, remarks in list(cohort.outliers.items())[:NAMED_OUTLIERS]:
+        log.warning("Check %s: %s", name, remarks[0])
+    log.info("Contact sheet, with %d outliers: %s", len(cohort.outliers), sheet)
     return cohort
 
 

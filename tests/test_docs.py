@@ -41,7 +41,9 @@ def test_measures(tmp_path, code):
 
 def test_wordings_cover_every_kind():
     (ideas,) = blocks("text")
-    assert {Reader(VOCABULARY, {}).read(idea).kind for idea in ideas.splitlines()} == set(specs.KINDS)
+    assert {Reader(VOCABULARY, {}).read(idea).kind for idea in ideas.splitlines()} == {
+        kind.model_fields["kind"].default for kind in specs.BASIC
+    }
 
 
 def test_links():

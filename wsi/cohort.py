@@ -1,24 +1,31 @@
 """Imports a study's files into the store, each only once, and gathers them as a cohort."""
 
 import contextlib
-import math
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import shapely
 from pydantic import BaseModel
 
 from ..study.errors import InputError
 from ..study.files import digest, stamp, write_text
 from ..study.records import SlideRecord
+from ..study.settings import Mask, Settings
 from ..study.tables import plain
 from . import store
+from .pixels import measure_pixels
+from .preparation import prepare
+from .quality import outliers
 from .readers import read_cells
+from .readers.pictures import open_picture
 from .readers.regions import read_regions
-from .segmentation import Segmentation
+from .regions import Polygons
+from .segmentation import UNCLASSIFIED, Segmentation
 from .slide import Slide
 from .sources import ScaleError, Sources
+from .summaries import median
 from .vocabulary import Vocabulary, spelled
 
 
@@ -36,6 +43,7 @@ class Cohort:
     slides: list[SlideRecord]
     missing: dict[str, str]
     vocabulary: Vocabulary
+    outliers: dict[str, list[str]]
 
 
 def earlier_import(sources: Sources, path: Path) -> Imported | None:
@@ -51,7 +59,8 @@ def import_file(sources: Sources, path: Path) -> Imported:
     """A fault in one file or slide is recorded and costs only that one."""
     imported, before = Imported(), stamp(path)
     try:
-        slides = read_cells(path, sources.study.settings.cohort.columns, sources.files[path])
+        name = sources.files[path]
+        slides = read_cells(path, sources.study.settings.cohort.columns, name, sources.companion("types", name))
         if not slides:
             raise InputError(f"{path.name} has no cells. Export it again.")
     except InputError as fault:
@@ -86,17 +95,33 @@ def gather(sources: Sources, imports: dict[Path, Imported]) -> Cohort:
     if not slides:
         others = f" None of the other {len(missing) - 1} could be imported either." if len(missing) > 1 else ""
         raise InputError(next(iter(missing.values())) + others)
-    ordered = [slides[key] for key in sorted(slides)]
-    return Cohort(ordered, missing, _vocabulary(ordered, sources.study.settings.groups))
+    uses = Counter(name for _, name in slides)  # "ROI 1" may be every patient's
+    ordered = [
+        slides[patient, name].model_copy(update={"name": name if uses[name] == 1 else f"{patient}/{name}"})
+        for patient, name in sorted(slides)
+    ]
+    vocabulary = _vocabulary(ordered, sources.study.settings.groups)
+    _check_names(sources.study.settings, vocabulary, {name for slide in ordered for name in slide.named})
+    return Cohort(ordered, missing, vocabulary, outliers(ordered))
 
 
 def _store(sources: Sources, cells: Segmentation) -> SlideRecord:
-    cohort = sources.study.settings.cohort
-    in_pixels = not cells.in_um or (cells.area is not None and not cells.area_in_um2)
-    scale = sources.scale_of(cells.name, cells.um_per_px, needed=in_pixels)
-    regions = (path := sources.regions_of(cells.name)) and read_regions(path, cohort.mask, scale)
-    patch_um = math.inf if cohort.patch_um == "slide" else cohort.patch_um
-    folder, notes = store.write(sources.study.cache / "slides", cells, scale or 1.0, patch_um, regions)
+    settings, named = sources.study.settings, [*cells.classes.tidy(UNCLASSIFIED).names]
+    image, mask, exclusions = (sources.companion(kind, cells.name) for kind in ("images", "regions", "exclude"))
+    with open_picture(image) if image else contextlib.nullcontext() as picture:
+        in_pixels = (
+            not cells.in_um or (cells.area is not None and not cells.area_in_um2) or bool(picture and cells.outlines)
+        )
+        scale = sources.scale_of(cells.name, cells.um_per_px, picture and picture.um_per_px, needed=in_pixels)
+        regions = mask and read_regions(mask, settings.cohort.mask, scale)
+        named += regions.names if regions else cells.compartments.names if cells.compartments else []
+        cells, ground = prepare(settings, cells, scale or 1.0, regions, exclusions and _excluded(exclusions, scale))
+        if picture and (outlines := cells.outlines):
+            to_pixels = 1 / (scale or 1) if cells.in_um else 1
+            outlines = outlines._replace(points=outlines.points * to_pixels) if cells.in_um else outlines
+            stains = measure_pixels(picture, outlines, cells.x * to_pixels, cells.y * to_pixels)
+            cells = replace(cells, values=cells.values | stains)
+    folder, notes = store.write_prepared(sources.study.cache / "slides", cells, scale or 1.0, ground)
     slide = Slide(folder)
     return SlideRecord(
         name=cells.name,
@@ -109,8 +134,18 @@ def _store(sources: Sources, cells: Segmentation) -> SlideRecord:
         patches=len(slide.column("patches")),
         area_mm2=slide.column("patches")[:, 4].sum(),
         um_per_px=scale,
+        nucleus_um2=None
+        if cells.area is None
+        else median(cells.area) * (1 if cells.area_in_um2 else (scale or 1) ** 2),
+        named=named,
         notes=notes,
     )
+
+
+def _excluded(path: Path, um_per_px: float | None) -> shapely.Geometry:
+    if not isinstance(regions := read_regions(path, Mask(), um_per_px), Polygons):
+        raise InputError(f"{path.name} is an image, but exclusions must be polygons.")
+    return regions.union
 
 
 def _not_per_cell(slides: list[Segmentation], clinical: set[str]) -> set[str]:
@@ -144,6 +179,22 @@ def _vocabulary(slides: list[SlideRecord], groups: dict[str, list[str]]) -> Voca
     )
 
 
+def _check_names(settings: Settings, vocabulary: Vocabulary, in_files: set[str]) -> None:
+    """A misspelt name would otherwise do nothing, silently."""
+    cohort = settings.cohort
+    for key, names, known in (
+        ("[classes]", settings.classes, in_files),
+        ("[compartments]", settings.compartments, in_files),
+        ("cohort.tumour_class", filter(None, [cohort.tumour_class]), vocabulary.classes),
+        ("cohort.tumour_compartment", filter(None, [cohort.tumour_compartment]), vocabulary.compartments),
+    ):
+        for name in names:
+            try:
+                spelled(name, known, "name")
+            except ValueError as error:
+                raise InputError(f"{error} Correct {key} in study.toml.") from None
+
+
 def _commonest(tallies: list[dict[str, int]]) -> list[str]:
     spelling: dict[str, str] = {}
     total: Counter[str] = Counter()
@@ -157,14 +208,11 @@ def _manifest(sources: Sources, path: Path) -> Path:
 
 
 def _key(sources: Sources, file: object, slides: list[str]) -> str:
-    cohort = sources.study.settings.cohort
-    context = []
-    for name in slides:
-        regions = None
-        with contextlib.suppress(InputError):
-            regions = sources.regions_of(name)
-        context.append([sources.listing(name).um_per_px, regions and stamp(regions)])
-    settings = cohort.model_dump(
+    settings = sources.study.settings
+    others = [[path and stamp(path) for path in sources.companions(name).values()] for name in slides]
+    scales = [sources.listing(name).um_per_px for name in slides]
+    cohort = settings.cohort.model_dump(
         exclude={"clinical", "slides", "patient", "patient_pattern", "aggregates", "simulated"}
     )
-    return digest(store.FORMAT, file, settings, sorted(sources.clinical_columns), context)
+    names = settings.classes, settings.compartments, sorted(sources.clinical_columns)
+    return digest(store.FORMAT, file, others, scales, cohort, names)

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from . import simulate, store
-from .panel import standard_panel
-from .slide import Patch, Slide
+from .library import graphs
+from .patch import Patch
+from .slide import Slide
 from .vocabulary import Vocabulary
 
 MOST_PARAMETERS = 200
@@ -55,12 +56,10 @@ def in_sandbox(code: str, folder: str, vocabulary: dict[str, Any]) -> dict[str, 
 
 def warm_up() -> None:
     """Loads every kernel, so that no sandboxed process spends its time limit on that, or needs to write a cache."""
-    vocabulary = Vocabulary(classes=["a", "b"], compartments=["c", "d"], features=["area_um2", "solidity"])
-    cells, regions = simulate.like(vocabulary, size_um=100)
+    cells, regions = simulate.like(Vocabulary(classes=["a", "b"]), size_um=100)
     with tempfile.TemporaryDirectory() as root:
-        slide = Slide(store.write(Path(root), cells, 1, math.inf, regions).folder)
-        for spec in standard_panel(vocabulary):
-            evaluate(spec.code(), slide)
+        cells = Slide(store.write(Path(root), cells, 1, math.inf, regions).folder).patches[0].cells()
+        _ = cells.count_within(10), cells.distance_to(), cells.feature("solidity"), graphs.radius_graph(cells, 10)
 
 
 @functools.lru_cache(maxsize=8192)

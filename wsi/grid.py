@@ -3,12 +3,14 @@
 Bins are stored row by row, so any run of bins in a row is one contiguous slice of points.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ..study.kernel import Array, inlined, kernel
 
+PAIRS = 1 << 22
 LOT = 240  # candidates at a time: their count must fit a byte
 
 
@@ -49,13 +51,29 @@ def neighbour_counts(x: Array, y: Array, kind: Array, kinds: int, radius_um: flo
     return _count(grid, np.asarray(kind).astype(np.uint8)[grid.order], kinds, float(radius_um))
 
 
+def pairs_within(x: Array, y: Array, radius_um: float) -> Iterator[Array]:
+    """Every ordered pair of two points at most `radius_um` apart, as two rows of indices, a bounded lot at a time."""
+    if not len(x):
+        return
+    grid, done = make_grid(x, y, radius_um * (1 + 1e-9), 2 * len(x)), 0
+    while done < len(x):
+        pairs = np.empty((2, len(x) + PAIRS), np.int32)  # room for one more point, even if it neighbours all
+        done, filled = _pairs(grid, float(radius_um), done, pairs)
+        yield pairs[:, :filled]
+
+
 def nearest_distances(cells: Grid, is_target: Array) -> Array:
     """For each point of `cells`, the distance to the nearest other point that is a target; NaN if there is none."""
     places = np.flatnonzero(np.asarray(is_target)[cells.order])
-    if not len(places):
-        return np.full(len(cells.x), np.nan)
-    targets = make_grid(cells.x[places], cells.y[places], 0, max(len(places), len(cells.x) // 8))
-    return _nearest(cells, targets, places[targets.order])
+    return distances_to(cells, cells.x[places], cells.y[places], places)
+
+
+def distances_to(points: Grid, x: Array, y: Array, own_places: Array | None = None) -> Array:
+    """For each of `points`, the distance to the nearest of some targets, which are at `own_places` if among them."""
+    if not len(x):
+        return np.full(len(points.x), np.nan)
+    targets = make_grid(x, y, 0, max(len(x), len(points.x) // 8))
+    return _nearest(points, targets, np.full(len(x), -1) if own_places is None else own_places[targets.order])
 
 
 @kernel
@@ -96,8 +114,7 @@ def _count(grid: Grid, kind: Array, kinds: int, radius: float) -> Array:
             row, column = divmod(here, columns)
             filled = 0
             for near_row in range(max(row - 1, 0), min(row + 2, grid.rows)):
-                first = start[near_row * columns + max(column - 1, 0)]
-                last = start[near_row * columns + min(column + 2, columns)]
+                first, last = _three_bins(grid, near_row, column)
                 while first < last:
                     if filled == LOT:
                         _add_lot(grid, here, near_x, near_y, ones, LOT, radius, counts, group)
@@ -126,6 +143,26 @@ def _add_lot(
             total += ones[j] * np.uint64((own_x - x[j]) ** 2 + (own_y - y[j]) ** 2 <= radius * radius)
         for k in range(np.uint64(min(8, counts.shape[1] - group))):
             counts[place, np.uint64(group) + k] += (total >> (np.uint64(8) * k)) & np.uint64(255)
+
+
+@inlined
+def _three_bins(grid: Grid, row: int, column: int) -> tuple[int, int]:
+    first_bin = row * grid.columns
+    return grid.start[first_bin + max(column - 1, 0)], grid.start[first_bin + min(column + 2, grid.columns)]
+
+
+@kernel
+def _pairs(grid: Grid, radius: float, done: int, pairs: Array) -> tuple[int, int]:
+    x, y, filled = grid.x, grid.y, 0
+    while done < len(x) and filled < PAIRS:
+        row, column = int((y[done] - grid.top) / grid.size), int((x[done] - grid.left) / grid.size)
+        for near_row in range(max(row - 1, 0), min(row + 2, grid.rows)):
+            first, last = _three_bins(grid, near_row, column)
+            for j in range(first, last):
+                pairs[0, filled], pairs[1, filled] = grid.order[done], grid.order[j]
+                filled += ((x[done] - x[j]) ** 2 + (y[done] - y[j]) ** 2 <= radius * radius) & (j != done)
+        done += 1
+    return done, filled
 
 
 @kernel

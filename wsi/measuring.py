@@ -75,6 +75,7 @@ class Bench:
         for job in free_form:
             values[job.key] = self._confined(job.code, slide, box, self.study.settings.limits.slide_seconds)
             self._save(slide_key, values)
+        slide.release()
 
     def trial(self, measure: Measure, box: Sandbox) -> str | None:
         """Why the measure fails in the sandbox on simulated tissue, or None. No patient's data can be in that."""
@@ -138,7 +139,9 @@ def _share_geometry(slide: Slide, code: str) -> None:
     for radius_um in SHARED_RADII_UM if "count_within" in code else ():
         slide.counts(radius_um)
     for kind in range(len(slide.classes)) if "distance_to" in code else ():
-        slide.nearest(kind)
+        slide.cells.nearest(kind)
+    for place in range(len(slide.compartments)) if "_border" in code or "band_" in code else ():
+        slide.cells.border(place)
     for feature in slide.features:
         if feature in code:
             slide.feature(feature)

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from itertools import product
 
 from . import specs
+from .features import DIRECTIONAL
 from .specs import Spec
 from .vocabulary import Vocabulary
 
 PAIRED_CLASSES = 12
 RADIUS_UM = 30
+BAND_UM = 50
 
 
 def standard_panel(vocabulary: Vocabulary) -> list[Spec]:
@@ -28,7 +30,14 @@ def _candidates(vocabulary: Vocabulary) -> Iterator[Spec]:
     for cells, compartment in product(populations, [None, *vocabulary.compartments]):
         yield specs.Density(cells=cells, compartment=compartment)
         yield specs.Fraction(cells=cells, compartment=compartment)
-    features = [feature for feature in vocabulary.features if feature != "orientation_deg"]
+    for compartment in (None, *vocabulary.compartments):
+        yield specs.Diversity(compartment=compartment)
+    for region in vocabulary.compartments:
+        yield specs.CompartmentShare(region=region)
+        for cells in populations:
+            yield specs.BandDensity(cells=cells, region=region, radius_um=BAND_UM, side="outer")
+    yield from (specs.ClarkEvans(cells=cells) for cells in populations)
+    features = [feature for feature in vocabulary.features if feature not in DIRECTIONAL]
     for cells, feature, statistic in product(populations, features, ("mean", "sd")):
         yield specs.FeatureSummary(cells=cells, feature=feature, statistic=statistic)
     paired = [(name,) for name in (*vocabulary.classes[:PAIRED_CLASSES], *vocabulary.groups)]
@@ -36,5 +45,6 @@ def _candidates(vocabulary: Vocabulary) -> Iterator[Spec]:
         yield specs.NearestDistance(cells=cells, other=other, statistic="median")
         yield specs.ShareWithNeighbour(cells=cells, other=other, radius_um=RADIUS_UM)
         if cells < other:
+            yield specs.CoOccurrence(cells=cells, other=other, radius_um=RADIUS_UM)
             yield specs.Ratio(cells=cells, other=other)
             yield specs.Mixing(cells=cells, other=other, radius_um=RADIUS_UM)

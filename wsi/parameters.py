@@ -20,6 +20,9 @@ MOST_EMPTY = 0.8
 MOST_CORRELATION = 0.9
 FEWEST_PAIRS = 10
 
+BOX = ["left_um", "top_um", "right_um", "bottom_um"]
+PLACE = ["slide", "patient", "patch", *BOX, "area_mm2"]
+
 AGGREGATES: dict[Aggregate, str] = {
     "mean": "the mean over patches, weighted by tissue area",
     "sd": "the standard deviation over patches",
@@ -44,8 +47,12 @@ class PatchTable:
     slides: list[SlideRecord]
     columns: list[Column]
     values: Array
-    area_mm2: Array
+    geometry: Array  # each patch's box and tissue area
     failures: dict[str, str]
+
+    @property
+    def area_mm2(self) -> Array:
+        return self.geometry[:, 4]
 
 
 def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) -> PatchTable:
@@ -67,17 +74,17 @@ def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) ->
         for measure, failed in zip(measures, errors, strict=True)
         if failed
     }
-    uses = Counter(key for parameters in found for key in parameters)
-    columns, values = [], np.empty((edges[-1], uses.total()), order="F")
+    uses = Counter([*PLACE, *(key for parameters in found for key in parameters)])
+    columns, values = [], np.empty((edges[-1], sum(map(len, found))), order="F")
     blanks = [np.full(slide.patches, np.nan, "<f8").tobytes() for slide in slides]
     for measure, parameters in zip(measures, found, strict=True):
         for key, parts in parameters.items():
             joined = b"".join(part or blank for part, blank in zip(parts, blanks, strict=True))
             values[:, len(columns)] = np.frombuffer(joined, "<f8")
-            name = key if uses[key] == 1 or key == measure.name else f"{measure.name}.{key}"
+            name = key if uses[key] == 1 or (key == measure.name and key not in PLACE) else f"{measure.name}.{key}"
             columns.append(Column(name, key, measure, failures.get(measure.name, "")))
-    areas = [Slide(bench.study.cache / "slides" / slide.key).column("patches")[:, 4].copy() for slide in slides]
-    return PatchTable(slides, columns, values, np.concatenate(areas), failures)
+    geometry = [Slide(bench.study.cache / "slides" / slide.key).column("patches")[:, :5].copy() for slide in slides]
+    return PatchTable(slides, columns, values, np.concatenate(geometry), failures)
 
 
 def verify(table: PatchTable) -> list[str]:

@@ -1,41 +1,13 @@
 """The shape of each nucleus, from its outline in µm. Every value is NaN for a cell whose outline has no area."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ..study.kernel import Array, kernel
 from .outlines import Outlines, moments
 
 
-class Feature(NamedTuple):
-    """A number that each cell has."""
-
-    words: str
-    unit: str
-    formula: str = ""
-
-
-ELLIPSE = "of the ellipse with the outline's second moments"
-MOMENT_FEATURES = {
-    "area_um2": Feature("nuclear area", "µm²"),
-    "perimeter_um": Feature("nuclear perimeter", "µm"),
-    "circularity": Feature("nuclear circularity", "0 to 1", "Circularity is 4π × area / perimeter²."),
-    "eccentricity": Feature("nuclear eccentricity", "0 to 1", f"Eccentricity is that {ELLIPSE}."),
-    "major_axis_um": Feature("nuclear major axis", "µm", f"The axis is that {ELLIPSE}."),
-    "minor_axis_um": Feature("nuclear minor axis", "µm", f"The axis is that {ELLIPSE}."),
-    "orientation_deg": Feature("nuclear orientation", "degrees", "It is the major axis's angle from x towards y."),
-}
-HULL_FEATURES = {
-    "solidity": Feature("nuclear solidity", "0 to 1", "Solidity is area / area of the convex hull."),
-    "max_feret_um": Feature("largest nuclear diameter", "µm", "It is the largest Feret (calliper) diameter."),
-    "min_feret_um": Feature("smallest nuclear diameter", "µm", "It is the smallest Feret (calliper) diameter."),
-}
-SHAPES = MOMENT_FEATURES | HULL_FEATURES
-
-
 def moment_features(outlines: Outlines) -> Array:
-    """A row for each of `MOMENT_FEATURES`."""
+    """A row for each of `features.MOMENT_FEATURES`."""
     area, perimeter, _, _, xx, yy, xy = moments(outlines)
     middle, spread = (xx + yy) / 2, np.sqrt(((xx - yy) / 2) ** 2 + xy**2)
     major, minor = middle + spread, np.maximum(middle - spread, 0)
@@ -47,7 +19,7 @@ def moment_features(outlines: Outlines) -> Array:
 
 @kernel
 def hull_features(outlines: Outlines, area: Array) -> Array:
-    """A row for each of `HULL_FEATURES`."""
+    """A row for each of `features.HULL_FEATURES`."""
     table = np.full((3, len(area)), np.nan)
     x, y, hull_x, hull_y = np.empty(0), np.empty(0), np.empty(0), np.empty(0)
     for cell in range(len(area)):

@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from ..study.workspace import Study
 from .readers import may_state_scale, stem
 from .readers.table import USUAL
 
+COMPANIONS = ("regions", "images", "types", "exclude")
 TCGA_PATIENT = re.compile(r"^TCGA-\w\w-\w{4}(?=-|$)")
 
 
@@ -40,8 +42,8 @@ class Sources:
     def check(self) -> None:
         """Raises what can be known to be wrong from names and headers alone."""
         cohort, faults = self.study.settings.cohort, []
-        scale_given = cohort.um_per_px or any(listing.um_per_px for listing in self._listings.values())
-        _ = self._regions
+        scale_given = cohort.um_per_px or cohort.images or any(listing.um_per_px for listing in self._listings.values())
+        _ = self._companions
         for path in self.files:
             try:
                 stated = may_state_scale(path, cohort.columns)
@@ -53,25 +55,29 @@ class Sources:
         if len(faults) == len(self.files):  # fewer are reported with the results, while the others go on
             raise faults[0]
 
-    def regions_of(self, slide: str) -> Path | None:
-        cohort = self.study.settings.cohort
-        if not cohort.regions:
-            return None
-        if path := self._regions.get(_key(slide)) or self._regions.get(_key(slide, cohort.cells)):
-            return path
-        raise InputError(f'no file of "{cohort.regions}" has its name. Add one.')
+    def companions(self, slide: str) -> dict[str, Path | None]:
+        """The slide's file of each kind that the study has beside cells, or None where there is none of its name."""
+        keys = _key(slide), _key(slide, self.study.settings.cohort.cells)
+        return {kind: paths.get(keys[0]) or paths.get(keys[1]) for kind, paths in self._companions.items()}
+
+    def companion(self, kind: str, slide: str) -> Path | None:
+        """Only exclusions may be missing for a slide."""
+        found = self.companions(slide)
+        if kind in found and not found[kind] and kind != "exclude":
+            raise InputError(f'no file of "{getattr(self.study.settings.cohort, kind)}" has the name {slide}. Add one.')
+        return found.get(kind)
 
     def listing(self, slide: str) -> Listing:
         return self._listings.get(_key(slide), Listing())
 
-    def scale_of(self, slide: str, stated: float | None, *, needed: bool) -> float | None:
-        """The scale from the slide's own file, else from the slide table, else from the study file."""
-        listed = self.listing(slide).um_per_px
-        if stated and listed and not math.isclose(stated, listed, rel_tol=0.01):
-            raise ScaleError(
-                f"{slide} has {stated} µm per pixel in its file and {listed} in the slide table. Correct one."
-            )
-        scale = stated or listed or self.study.settings.cohort.um_per_px
+    def scale_of(self, slide: str, in_cells: float | None, in_image: float | None, *, needed: bool) -> float | None:
+        """The scale from the slide's own files, else from the slide table, else from the study file."""
+        sources = {"its file": in_cells, "its image": in_image, "the slide table": self.listing(slide).um_per_px}
+        stated = [(source, scale) for source, scale in sources.items() if scale]
+        for (first, one), (second, other) in combinations(stated, 2):
+            if not math.isclose(one, other, rel_tol=0.01):
+                raise ScaleError(f"{slide} has {one:g} µm per pixel in {first} and {other:g} in {second}. Correct one.")
+        scale = stated[0][1] if stated else self.study.settings.cohort.um_per_px
         if needed and not scale:
             raise _unknown_scale(slide)
         return scale
@@ -89,7 +95,7 @@ class Sources:
         if pattern:
             raise InputError(f'cohort.patient_pattern finds no patient in "{slide}". Correct it in study.toml.')
         # A study's only file holds many patients' slides; each of many files holds one patient's.
-        return stem(slide) if len(self.files) == 1 and not _has_wildcard(self.study) else self.files[path]
+        return stem(slide) if not _has_wildcard(self.study.settings.cohort.cells) else self.files[path]
 
     @cached_property
     def clinical_columns(self) -> set[str]:
@@ -99,17 +105,19 @@ class Sources:
         return set(map(plain, [*(table.columns if table is not None else ()), *(outcome.columns if outcome else ())]))
 
     @cached_property
-    def _regions(self) -> dict[str, Path]:
-        pattern = self.study.settings.cohort.regions
-        paths = self.study.files(pattern, "cohort.regions") if pattern else []
-        found: dict[str, Path] = {}
+    def _companions(self) -> dict[str, dict[str, Path]]:
+        patterns = {kind: pattern for kind in COMPANIONS if (pattern := getattr(self.study.settings.cohort, kind))}
+        return {kind: self._by_slide(kind, pattern) for kind, pattern in patterns.items()}
+
+    def _by_slide(self, kind: str, pattern: str) -> dict[str, Path]:
+        paths, found = self.study.files(pattern, f"cohort.{kind}"), dict[str, Path]()
         for path in paths:
-            name = self._name(path, pattern or "")
-            for key in {_key(name), _key(name, pattern or "")}:
+            name = self._name(path, pattern)
+            for key in {_key(name), _key(name, pattern)}:
                 if found.setdefault(key, path) != path:
-                    raise InputError(
-                        f"{found[key].name} and {path.name} are regions of one slide. Narrow cohort.regions."
-                    )
+                    raise InputError(f"{found[key].name} and {path.name} are of one slide. Narrow cohort.{kind}.")
+        if len(paths) == len(self.files) == 1 and not _has_wildcard(pattern):  # named outright, so they are a pair
+            found.setdefault(_key(*self.files.values()), paths[0])
         return found
 
     @cached_property
@@ -140,12 +148,12 @@ class Sources:
 
     def _name(self, path: Path, pattern: str) -> str:
         """The file's stem or, for a pattern such as `cases/*/cells.csv`, the folder that varies."""
-        varying = [back for back, part in enumerate(reversed(PurePath(pattern).parts), 1) if re.search(r"[*?]", part)]
+        varying = [back for back, part in enumerate(reversed(PurePath(pattern).parts), 1) if _has_wildcard(part)]
         return stem(path.parts[-varying[0]] if varying else path.name)
 
 
-def _has_wildcard(study: Study) -> bool:
-    return bool(re.search(r"[*?]", study.settings.cohort.cells))
+def _has_wildcard(pattern: str) -> bool:
+    return bool(re.search(r"[*?]", pattern))
 
 
 def _key(name: str, pattern: str = "") -> str:

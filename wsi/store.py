@@ -17,12 +17,11 @@ from ..study.files import draft_of
 from ..study.kernel import Array
 from . import tissue
 from .outlines import centred, offsets
-from .regions import MOST_COMPARTMENTS, Regions, Tiling
-from .segmentation import UNCLASSIFIED, Labels, Segmentation
+from .regions import Lattice, Regions, Tiling
+from .segmentation import UNCLASSIFIED, Segmentation
 
 FORMAT = 1
 MOST_CLASSES = 255
-MOST_SPAN_MM = 200
 MOST_PATCHES = 2_000_000
 
 
@@ -32,39 +31,51 @@ class Stored(NamedTuple):
 
 
 def write(root: Path, cells: Segmentation, um_per_px: float, patch_um: float, regions: Regions | None = None) -> Stored:
-    """Stores a slide under `root`. `um_per_px` is ignored for whatever the file gave in µm."""
+    """Stores a slide as it is under `root`. `um_per_px` is ignored for whatever the file gave in µm."""
+    return write_prepared(root, cells, um_per_px, tissue.of(cells, 1 if cells.in_um else um_per_px, patch_um, regions))
+
+
+def write_prepared(root: Path, cells: Segmentation, um_per_px: float, ground: tissue.Tissue) -> Stored:
     scale = 1.0 if cells.in_um else um_per_px
     x, y, classes = cells.x * scale, cells.y * scale, cells.classes.tidy(UNCLASSIFIED)
-    _refuse_past_limits(x, y, classes)
-    ground, names, inside = _ground(x, y, patch_um, regions, cells.compartments)
+    if len(classes.names) > MOST_CLASSES:
+        raise InputError(f"it has {len(classes.names):,} classes, over the limit of {MOST_CLASSES}. Check the column.")
+    regions, names, inside = ground.regions, ground.names, ground.locate(cells, scale)
+    if (missed := int((inside == 0).sum())) > len(x) / 2:
+        raise InputError(
+            f"{missed:,} of its {len(x):,} cells miss their mask. Check um_per_px, origin_px and labels under "
+            "[cohort.mask] in study.toml, or set outside there if the regions cover only part of the tissue."
+        )
 
-    tiling = Tiling.covering(ground.bounds, patch_um)
+    tiling = Tiling.covering(regions.bounds, ground.patch_um)
     if tiling.rows * tiling.columns > MOST_PATCHES:
         raise InputError(f"it would have over {MOST_PATCHES:,} patches. Check the scales, or raise cohort.patch_um.")
-    areas = ground.areas_um2(tiling)[:, : 1 + len(names)] / 1e6
-    kept = np.flatnonzero(areas[:, 0] > 0)
-    place = np.full(len(areas) + 1, len(kept))  # cells off the tissue come after the last patch
+    areas = regions.areas_um2(tiling)[:, : 1 + len(names)] / 1e6
+    if not len(kept := ground.measured(areas)) or not len(x):
+        raise InputError("no patch of it is left to measure. Check its exclusions, cleaning and cohort.min_tumour.")
+    place = np.full(len(areas) + 1, len(kept))  # cells in no measured patch come after the last one
     place[kept] = np.arange(len(kept))
     tile = np.where(inside > 0, tiling.row_of(y) * tiling.columns + tiling.column_of(x), len(areas))
     group = place[tile] * len(classes.names) + classes.codes
     order = np.argsort(group.astype(np.min_scalar_type(group.max())), kind="stable")  # a radix sort, if they are small
     start = offsets(np.bincount(group, minlength=(len(kept) + 1) * len(classes.names)))
+    unmeasured = int(start[-1] - start[len(kept) * len(classes.names)])
+    notes = {
+        "cells outside the mask not measured": missed,
+        "cells in left-out patches not measured": unmeasured - missed,
+    }
 
-    missed = int(start[-1] - start[len(kept) * len(classes.names)])
-    if missed > len(x) / 2:
-        raise InputError(
-            f"{missed:,} of its {len(x):,} cells miss their mask. "
-            "Check um_per_px, origin_px and labels under [cohort.mask] in study.toml."
-        )
+    lattice = Lattice.covering(regions.bounds, regions.map_um)
     columns = {
         "x": x[order],
         "y": y[order],
         "kind": classes.codes.astype(np.uint8)[order],
         "start": start,
-        "patches": np.hstack([tiling.boxes(ground.bounds), areas])[kept],
+        "patches": np.hstack([tiling.boxes(regions.bounds), areas])[kept],
+        "map": regions.draw(lattice),
     }
     if names:
-        columns["inside"] = inside[order].astype(np.min_scalar_type((1 << len(names)) - 1))
+        columns["inside"] = inside[order]
     values = dict(cells.values)
     if cells.outlines:
         columns |= centred(cells.outlines.take(order), cells.x[order], cells.y[order], scale)._asdict()
@@ -78,35 +89,10 @@ def write(root: Path, cells: Segmentation, um_per_px: float, patch_um: float, re
         "compartments": names,
         "values": list(values),
         "outlined": cells.outlines is not None,
-        "masked": regions is not None,
+        "masked": ground.masked,
+        "lattice": lattice,
     }
-    return Stored(_save(root, about, columns), cells.notes + Counter({"cells outside the mask not measured": missed}))
-
-
-def _refuse_past_limits(x: Array, y: Array, classes: Labels) -> None:
-    if not len(x):
-        raise InputError("it has no cells. Export the detections, not only annotations.")
-    if len(classes.names) > MOST_CLASSES:
-        raise InputError(f"it has {len(classes.names):,} classes, over the limit of {MOST_CLASSES}. Check the column.")
-    if (span_mm := max(np.ptp(x), np.ptp(y)) / 1000) > MOST_SPAN_MM:
-        raise InputError(f"its cells span {span_mm:,.0f} mm, over the limit of {MOST_SPAN_MM} mm. Check its scale.")
-
-
-def _ground(
-    x: Array, y: Array, patch_um: float, regions: Regions | None, column: Labels | None
-) -> tuple[Regions, list[str], Array]:
-    """The tissue, the names of its compartments, and each cell's bits for them."""
-    column = column and column.tidy(UNCLASSIFIED)
-    names = regions.names if regions else column.names if column else []
-    if len(names) > MOST_COMPARTMENTS:
-        raise InputError(f"it has {len(names)} compartments, over the limit of {MOST_COMPARTMENTS}. Merge some.")
-    if regions:
-        return regions, names, regions.locate(x, y)
-    ground = tissue.estimate(x, y, patch_um, column)
-    if not column:
-        return ground, [], np.ones(len(x), np.uint8)
-    bits = np.array([1 << ground.names.index(name) for name in column.names], np.uint64)
-    return ground, ground.names, bits[column.codes]
+    return Stored(_save(root, about, columns), cells.notes + Counter(notes))
 
 
 def _save(root: Path, about: dict[str, object], columns: dict[str, Array]) -> Path:

@@ -48,6 +48,45 @@ def cv(values: ArrayLike) -> float:
     return ratio(sd(values), mean(values))
 
 
+def slope(x: ArrayLike, y: ArrayLike) -> float:
+    """The least-squares slope of `y` on `x`; undefined unless `x` varies."""
+    pairs = np.array([x, y], float)
+    x, y = pairs[:, ~np.isnan(pairs).any(axis=0)]
+    return ratio((x - mean(x)) @ y, (x - mean(x)) @ (x - mean(x))) if len(x) and np.ptp(x) else math.nan
+
+
+def share_above(values: ArrayLike, threshold: float) -> float:
+    """The share of values at or above a threshold, such as a marker's positive share; undefined with no value."""
+    return mean(_present(values) >= threshold)
+
+
+def h_score(values: ArrayLike, weak: float, moderate: float, strong: float) -> float:
+    """0 to 300: the per cent of weak values, twice that of moderate, and three times that of strong."""
+    return 100 * sum(share_above(values, threshold) for threshold in (weak, moderate, strong))
+
+
+def shannon(counts: ArrayLike) -> float:
+    """−Σ p ln p over shares of the total, in nats. Low for few cells; undefined with none."""
+    shares = _shares(counts)
+    return float(-shares[shares != 0] @ np.log(shares[shares != 0])) + 0.0
+
+
+def simpson(counts: ArrayLike) -> float:
+    """1 − Σ p²: the chance that two cells differ in class; undefined with none."""
+    return float(1 - _shares(counts) @ _shares(counts))
+
+
+def gini(values: ArrayLike) -> float:
+    """Half the mean absolute difference over the mean: 0 if all are equal. Undefined where they sum to zero."""
+    shares = np.sort(_shares(values))
+    return float(shares @ (2 * np.arange(len(shares)) + 1 - len(shares)) / len(shares))
+
+
+def _shares(values: ArrayLike) -> Array:
+    present = _present(values)
+    return present / present.sum() if present.sum() else np.array([np.nan])
+
+
 def _present(values: ArrayLike) -> Array:
     array = np.asarray(values).ravel()
     if array.dtype.kind in "biu":

@@ -5,7 +5,7 @@ import pytest
 from cellwright.agents import ideation
 from cellwright.agents.wording import Reader, Unreadable
 from cellwright.study.errors import InputError
-from cellwright.wsi.shape import SHAPES
+from cellwright.wsi.features import SHAPES
 from cellwright.wsi.vocabulary import Vocabulary
 
 VOCABULARY = Vocabulary(

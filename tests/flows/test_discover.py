@@ -127,7 +127,9 @@ def test_a_failing_model_fails_the_run_and_loses_nothing(study, provider, reply,
     provider.script = agreeable(lambda _: reply)
     with pytest.raises(CellwrightError, match=message):
         discover(str(study), "An idea")
-    assert [seen.asks_for for seen in provider.seen[3:]] == ["spec"] * requests and not (study / "results").exists()
+    assert [seen.asks_for for seen in provider.seen[3:]] == ["spec"] * requests and not (
+        study / "results" / "run.json"
+    ).exists()
     provider.script = agreeable(lambda _: SPEC)
     assert discover(str(study), "An idea").analysis.findings and len(provider.seen) == 3 + requests + 1
 

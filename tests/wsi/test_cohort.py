@@ -64,8 +64,8 @@ def test_images_and_patients_of_one_table_are_never_neighbours(tmp_path):
     table = CELLS.assign(image=["roi1", "roi1", "roi1", "roi2"], patient=["1", "2", "2", "2"])
     cohort = imported(study(tmp_path, 'cells = "all.csv"\num_per_px = 1', all=table))
     assert [(slide.patient, slide.name, slide.cells) for slide in cohort.slides] == [
-        ("1", "roi1", 1),
-        ("2", "roi1", 2),
+        ("1", "1/roi1", 1),
+        ("2", "2/roi1", 2),
         ("2", "roi2", 1),
     ]
 

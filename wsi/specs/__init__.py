@@ -4,29 +4,31 @@ from typing import Any
 
 from ..vocabulary import Vocabulary
 from .base import Spec
-from .composition import Density, Fraction, Ratio
-from .features import FeatureSummary
-from .proximity import Mixing, NearestDistance, NeighbourCount, ShareWithNeighbour
+from .composition import Density, Diversity, Fraction, Ratio
+from .features import Alignment, Autocorrelation, FeatureSummary, HScore, PositiveShare
+from .patterns import ClarkEvans, ClusterSummary, Colocalisation, Coverage, GraphSummary, Ripley
+from .proximity import (
+    CoOccurrence,
+    Enrichment,
+    HotSpots,
+    Mixing,
+    NearestDistance,
+    NeighbourCount,
+    NeighbourhoodShare,
+    NicheShare,
+    ShareWithNeighbour,
+)
+from .regions import BandDensity, BorderDistance, CompartmentShare, FrontToCore, Gradient, ShareInside
 
-KINDS: dict[str, type[Spec]] = {
-    kind.model_fields["kind"].default: kind
-    for kind in (Density, ShareWithNeighbour, Fraction, NearestDistance, FeatureSummary, Ratio, Mixing, NeighbourCount)
-}
-
-__all__ = [
-    "KINDS",
-    "Density",
-    "FeatureSummary",
-    "Fraction",
-    "Mixing",
-    "NearestDistance",
-    "NeighbourCount",
-    "Ratio",
-    "ShareWithNeighbour",
-    "Spec",
-    "kinds_for",
-    "parse",
-]
+# fmt: off
+BASIC = (Density, ShareWithNeighbour, Fraction, NearestDistance, FeatureSummary, Ratio, Mixing, NeighbourCount)
+FURTHER = (
+    BandDensity, CoOccurrence, ClarkEvans, Diversity, ClusterSummary, ShareInside, Ripley, Autocorrelation, HotSpots,
+    BorderDistance, GraphSummary, Colocalisation, Alignment, NeighbourhoodShare, Gradient, Enrichment, Coverage,
+    NicheShare, FrontToCore, CompartmentShare, PositiveShare, HScore,
+)
+# fmt: on
+KINDS: dict[str, type[Spec]] = {kind.model_fields["kind"].default: kind for kind in (*BASIC, *FURTHER)}
 
 
 def parse(record: dict[str, Any]) -> Spec:

@@ -1,0 +1,112 @@
+"""Patch-level results: stored as Parquet, and written from that for other tools."""
+
+import math
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet
+
+from ..study.errors import InputError
+from ..study.files import digest, draft_of, replacing
+from ..study.records import Parameter, Run, SlideRecord
+from ..study.results import read_run
+from ..study.tables import write_csv
+from ..study.workspace import Study
+from .parameters import BOX, PLACE, PatchTable
+
+
+def store_patches(study: Study, table: PatchTable) -> None:
+    slide = np.repeat(np.arange(len(table.slides)), [each.patches for each in table.slides])
+    names = [pa.array([getattr(each, field) for each in table.slides]).take(slide) for field in ("name", "patient")]
+    patch = np.concatenate([np.arange(each.patches) for each in table.slides])
+    columns = [*names, patch, *table.geometry.T, *table.values.T]
+    with replacing(study.results / "patches.parquet") as draft:
+        stored = pa.table(columns, [*PLACE, *(column.name for column in table.columns)])
+        pyarrow.parquet.write_table(stored, draft, use_dictionary=["slide", "patient"])
+
+
+def export(study: Study, kind: str) -> Path:
+    """Writes `results/KIND/` anew from the last measurements."""
+    run, folder = read_run(study), study.results / kind
+    draft = draft_of(folder)
+    try:
+        draft.mkdir()
+        WRITERS[kind](run, pyarrow.parquet.read_table(study.results / "patches.parquet"), draft)
+        shutil.rmtree(folder, ignore_errors=True)
+        return draft.rename(folder)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _spark(run: Run, patches: pa.Table, folder: Path) -> None:
+    """A CSV for each slide and idea, with `PATCH_ID` first."""
+    by_measure: dict[str, list[str]] = {}
+    for name, parameter in _parameters(run).items():
+        by_measure.setdefault(parameter.measure, []).append(name)
+    for _, name, rows in _by_slide(run, patches):
+        columns = rows.to_pydict()
+        for measure, names in by_measure.items():
+            values = zip(columns["patch"], *(columns[name] for name in names), strict=True)
+            write_csv(folder / name / f"{measure}.csv", ["PATCH_ID", *names], values)
+
+
+def _anndata(run: Run, patches: pa.Table, folder: Path) -> None:
+    """Patches by parameters, with each patch's centre in µm as `obsm["spatial"]`."""
+    import anndata
+    import pandas as pd
+
+    parameters, table = _parameters(run), patches.to_pandas()
+    obs = table[PLACE].set_axis(table.slide + ":" + table.patch.astype(str))
+    fields = ["measure", "idea", "unit", "verified", "reason"]
+    var = pd.DataFrame(
+        [[getattr(each, field) for field in fields] for each in parameters.values()], list(parameters), fields
+    )
+    data = anndata.AnnData(table[list(parameters)].to_numpy(float), obs=obs, var=var)
+    data.obsm["spatial"] = (table[BOX[:2]].to_numpy() + table[BOX[2:]].to_numpy()) / 2
+    data.write_h5ad(folder / "patches.h5ad")
+
+
+def _qupath(run: Run, patches: pa.Table, folder: Path) -> None:
+    """Tiles in the slide's pixels, whose measurements QuPath shows as a heat map."""
+    names = list(_parameters(run))
+    for slide, name, rows in _by_slide(run, patches):
+        if not slide.um_per_px:
+            raise InputError(
+                f"QuPath needs pixels, and the scale of {slide.name} is unknown. Set it, and measure again."
+            )
+        features = []
+        for row in rows.to_pylist():
+            left, top, right, bottom = (row[side] / slide.um_per_px for side in BOX)
+            ring = [[left, top], [right, top], [right, bottom], [left, bottom], [left, top]]
+            properties = {"objectType": "tile", "measurements": {n: row[n] for n in names if not math.isnan(row[n])}}
+            features.append(
+                {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}, "properties": properties}
+            )
+        (folder / f"{name}.geojson").write_bytes(
+            msgspec.json.encode({"type": "FeatureCollection", "features": features})
+        )
+
+
+WRITERS: dict[str, Callable[[Run, pa.Table, Path], None]] = {"spark": _spark, "anndata": _anndata, "qupath": _qupath}
+
+
+def _parameters(run: Run) -> dict[str, Parameter]:
+    return {each.parameter.removesuffix("__mean"): each for each in run.parameters if each.parameter.endswith("__mean")}
+
+
+def _by_slide(run: Run, patches: pa.Table) -> Iterator[tuple[SlideRecord, str, pa.Table]]:
+    """With a name for its files: its own, where that is a safe one."""
+    first = 0
+    for slide in run.slides:
+        safe = re.sub(r"[^\w .+-]|^\.", "_", slide.name)[:150]
+        yield (
+            slide,
+            safe if safe == slide.name else f"{safe}_{digest(slide.name)[:6]}",
+            patches.slice(first, slide.patches),
+        )
+        first += slide.patches

@@ -1,0 +1,1 @@
+"""Spatial statistics that measures can call. Each is NaN where it is undefined."""
