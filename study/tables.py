@@ -1,11 +1,12 @@
 """Tables as people save them, and tables that are safe to open in a spreadsheet."""
 
 import csv
-import gzip
 import io
 import re
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,14 +20,32 @@ from numpy.typing import NDArray
 
 from .errors import InputError, closest
 from .files import reading, write_text
+from .packed import PACKED, open_bytes
 
 pc: Any = pyarrow.compute  # its functions are generated at import, so no type checker knows them
 
 SEPARATORS = ",\t;|"
+PARQUET = {".parquet", ".pq", ".geoparquet"}
 HEADER_WITHIN_LINES = 50
+EVIDENCE_ROWS = 1000
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "--", "'--", "-", "[not available]", "[unknown]", "[not applicable]"]
 NUMBER = r"^[+-]?((\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def _texts(texts: list[str]) -> pa.Array:
+    """Arrow's own conversions from Python and to NumPy import pandas, which takes longer than reading most tables."""
+    edges = np.cumsum([0, *(len(text.encode()) for text in texts)], dtype=np.int32)
+    return pa.StringArray.from_buffers(len(texts), pa.py_buffer(edges), pa.py_buffer("".join(texts).encode()))
+
+
+def _floats(values: pa.ChunkedArray) -> NDArray[np.float64]:
+    filled = pc.coalesce(values.cast(pa.float64(), safe=False), _texts(["nan"]).cast(pa.float64())[0])
+    return np.concatenate([np.empty(0), *map(np.from_dlpack, filled.chunks)], dtype=np.float64)
+
+
+EMPTY, NULL = _texts([""])[0], pa.nulls(1, pa.string())[0]
 
 
 def plain(name: str) -> str:
@@ -40,7 +59,7 @@ class Table:
 
     name: str
     data: pa.Table
-    decimal_mark: str = "."
+    usual_mark: str = "."  # for decimals, in this kind of file
 
     def __len__(self) -> int:
         return self.data.num_rows
@@ -48,6 +67,18 @@ class Table:
     @property
     def columns(self) -> list[str]:
         return self.data.column_names
+
+    @cached_property
+    def decimal_mark(self) -> str:
+        """The mark that the table's own numbers show, such as 0,25 or 31,4. With none or both, the usual one."""
+        head, shown = Table(self.name, self.data.slice(0, EVIDENCE_ROWS)), set()
+        for place, column in enumerate(self.columns):
+            alone = Table(self.name, head.data.select([place]))  # two columns may share a name
+            if pa.types.is_string(alone.data[0].type) and alone.is_numeric(column):
+                values = alone._figures(column)
+                clear = pc.and_not(pc.match_substring_regex(values, NUMBER), pc.match_substring_regex(values, GROUPED))
+                shown |= {mark for mark in ".," if pc.any(pc.and_(clear, pc.match_substring(values, mark))).as_py()}
+        return shown.pop() if len(shown) == 1 else self.usual_mark
 
     def find(self, *names: str) -> str | None:
         """The first of these columns that the table has, in the table's spelling."""
@@ -70,8 +101,8 @@ class Table:
 
     def categories(self, column: str) -> tuple[list[str], NDArray[np.int32]]:
         """The column's distinct texts, and each row's place among them. An empty entry is the empty text."""
-        encoded = pc.dictionary_encode(self._strings(column).fill_null("").combine_chunks())
-        return encoded.dictionary.to_pylist(), np.asarray(encoded.indices, np.int32)
+        encoded = pc.dictionary_encode(pc.coalesce(self._strings(column), EMPTY).combine_chunks())
+        return encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices).astype(np.int32)
 
     def text(self, column: str) -> list[str | None]:
         """The column as text, with None where a value is missing."""
@@ -84,24 +115,29 @@ class Table:
         texts: list[str] = self._strings(column).to_pylist()
         return [text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text for text in texts]
 
+    def is_plain(self, column: str) -> bool:
+        """Whether the column can be had as text, which lists, records and bytes cannot."""
+        kind = self.data[column].type
+        return not (pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind))
+
     def is_numeric(self, column: str) -> bool:
         """Whether there are values, and nearly all are numbers. `numbers` names the stray ones."""
         kind = self.data[column].type
         if pa.types.is_integer(kind) or pa.types.is_floating(kind):
             return True
-        if pa.types.is_nested(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
+        if not self.is_plain(column) or pa.types.is_dictionary(kind):  # numbered categories are not amounts
             return False
-        return (pc.mean(pc.match_substring_regex(self._present(column), NUMBER)).as_py() or 0) >= 0.8
+        return (pc.mean(pc.match_substring_regex(self._figures(column), NUMBER)).as_py() or 0) >= 0.8
 
     def numbers(self, column: str) -> NDArray[np.float64]:
         """The column as numbers, with NaN where a value is missing."""
         values = self.data[column]
         if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
-            return np.asarray(values.to_numpy(), np.float64)
-        values = self._present(column)
+            return _floats(values)
+        values = self._figures(column)
         self._refuse_thousands(column, values)
         try:
-            return np.asarray(pc.replace_substring(values, ",", ".").cast(pa.float64()).to_numpy(), np.float64)
+            return _floats(pc.replace_substring(values, ",", "."))
         except pa.ArrowInvalid:
             row = pc.index(pc.match_substring_regex(values, NUMBER), False).as_py()
             raise InputError(
@@ -110,43 +146,52 @@ class Table:
             ) from None
 
     def _refuse_thousands(self, column: str, values: pa.ChunkedArray) -> None:
-        """The mark that this kind of file does not normally use for decimals may be grouping thousands."""
+        """The mark that this file does not use for decimals may be grouping thousands."""
         mark = "," if self.decimal_mark == "." else "."
         marked = values.filter(pc.match_substring(values, mark))
-        if pc.all(pc.match_substring_regex(marked, rf"^[+-]?[1-9]\d{{0,2}}[{mark}]\d{{3}}$")).as_py():
+        if pc.all(pc.match_substring_regex(marked, GROUPED)).as_py():
             raise InputError(
                 f'{self.name}: in column "{column}", "{marked[0]}" could have decimals or thousands. '
                 f'Save it with "{self.decimal_mark}" for decimals and no separator for thousands.'
             )
 
+    def _figures(self, column: str) -> pa.ChunkedArray:
+        """A column of percentages loses its signs. One with only some keeps them, and is refused."""
+        values = self._present(column)
+        return pc.utf8_rtrim(values, "% \xa0\u202f") if pc.all(pc.ends_with(values, "%")).as_py() else values
+
     def _strings(self, column: str) -> pa.ChunkedArray:
+        if pa.types.is_nested(self.data[column].type):
+            raise InputError(f'{self.name} has lists or records in column "{column}". Give each row one plain value.')
         return pc.utf8_trim_whitespace(self.data[column].cast(pa.string()))
 
     def _present(self, column: str) -> pa.ChunkedArray:
         strings = self._strings(column)
-        return pc.if_else(pc.is_in(pc.utf8_lower(strings), pa.array(MISSING)), None, strings)
+        return pc.if_else(pc.is_in(pc.utf8_lower(strings), _texts(MISSING)), NULL, strings)
 
 
 def read_table(path: Path, expected: Iterable[str], *, header_only: bool = False) -> Table:
     """Reads Parquet or delimited text. The header is the line that names most of the `expected` columns."""
     with reading(path):
-        if path.suffix.lower() in {".parquet", ".pq", ".geoparquet"}:
+        if path.suffix.lower() in PARQUET:
             file = pyarrow.parquet.ParquetFile(path)
             return Table(path.name, file.schema_arrow.empty_table() if header_only else file.read())
         if path.suffix.lower() in {".xlsx", ".xls"}:
             raise InputError(f"{path.name} is a workbook. Save the sheet as CSV.")
-        line, separator, names = _find_header(path, {plain(name) for name in expected})
-        data = pa.table([pa.array([], pa.string())] * len(names), names)
-        if not header_only:
+        with open_bytes(path) as stream:
+            lines = list(islice(io.TextIOWrapper(stream, encoding="utf-8-sig"), HEADER_WITHIN_LINES + 1))
+        line, separator, names = _find_header(path, lines[:HEADER_WITHIN_LINES], {plain(name) for name in expected})
+        rows = [row for row in lines[line + 1 :] if row.strip()]
+        names = _parted(names, rows[0].count(separator) + 1) if rows else names
+        data = pa.Table.from_arrays([_texts([])] * len(names), names)
+        if not header_only and (rows or len(lines) > HEADER_WITHIN_LINES):
             data = _read_rows(path, line + 1, separator, len(names)).rename_columns(names)
         return Table(
             path.name, data.select([i for i, name in enumerate(names) if name]), "." if separator != ";" else ","
         )
 
 
-def _find_header(path: Path, expected: set[str]) -> tuple[int, str, list[str]]:
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
-        lines = list(islice(file, HEADER_WITHIN_LINES))
+def _find_header(path: Path, lines: list[str], expected: set[str]) -> tuple[int, str, list[str]]:
     options = [
         (
             number,
@@ -162,6 +207,12 @@ def _find_header(path: Path, expected: set[str]) -> tuple[int, str, list[str]]:
     return max(options, key=lambda option: (len(expected & set(map(plain, option[2]))), len(set(option[2]) - {""})))
 
 
+def _parted(names: list[str], width: int) -> list[str]:
+    """Names that ran together, as in "Cell: MeanDAB: Cell: Max", if parting them gives the rows' width."""
+    parted = [part for name in names for part in re.split(r"(?<=[a-z])(?=[A-Z]\w+: )", name)]
+    return parted if len(parted) == width else names
+
+
 def _read_rows(path: Path, skip: int, separator: str, width: int) -> pa.Table:
     ragged: list[str] = []
 
@@ -172,7 +223,7 @@ def _read_rows(path: Path, skip: int, separator: str, width: int) -> pa.Table:
 
     names = [str(i) for i in range(width)]
     data = pyarrow.csv.read_csv(
-        pa.input_stream(path, compression="gzip" if path.suffix.lower() == ".gz" else None),
+        pa.input_stream(_unpacked(path) if path.suffix.lower() in PACKED else path, compression=None),
         pyarrow.csv.ReadOptions(skip_rows=skip, column_names=names),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=note_ragged),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
@@ -182,10 +233,17 @@ def _read_rows(path: Path, skip: int, separator: str, width: int) -> pa.Table:
             f"{path.name} has {width} columns, but {len(ragged)} of its rows do not, such as "
             f'"{ragged[0][:60]}". Complete or remove those rows, or export the file again if it was cut short.'
         )
-    filled = pc.not_equal(pc.utf8_trim_whitespace(data[0]), "")
+    filled = pc.not_equal(pc.utf8_trim_whitespace(data[0]), EMPTY)
     if pc.all(filled).as_py():
         return data
-    return data.filter(pc.not_equal(pc.utf8_trim_whitespace(pc.binary_join_element_wise(*data.columns, "")), ""))
+    return data.filter(pc.not_equal(pc.utf8_trim_whitespace(pc.binary_join_element_wise(*data.columns, EMPTY)), EMPTY))
+
+
+def _unpacked(path: Path) -> pa.Buffer:
+    unpacked = pa.BufferOutputStream()
+    with open_bytes(path) as stream:
+        shutil.copyfileobj(stream, unpacked)
+    return unpacked.getvalue()
 
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

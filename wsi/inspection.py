@@ -1,4 +1,4 @@
-"""What is in a file of cells."""
+"""What is in a file of cells, or in a picture."""
 
 from collections import Counter
 from pathlib import Path
@@ -6,14 +6,35 @@ from typing import Any
 
 import numpy as np
 
+from ..study.packed import decoding
 from .readers import read_cells
+from .readers.label_images import NotLabels
+from .readers.names import LABEL_IMAGES, PICTURES, suffix
+from .readers.pictures import open_picture
 from .segmentation import UNCLASSIFIED, Segmentation
 from .summaries import mean
 
 
 def inspect(path: Path, um_per_px: float | None = None) -> dict[str, Any]:
     """Classes are as the file spells them. An area is null where the file has none, or its scale is unknown."""
-    slides = read_cells(path)
+    if path.is_dir() or suffix(path) not in PICTURES:
+        return _cells(read_cells(path), um_per_px)
+    with decoding(path), open_picture(path) as picture:
+        facts = {
+            "width": picture.width,
+            "height": picture.height,
+            "channels": picture.channels or ["red", "green", "blue"],
+            "um_per_px": picture.um_per_px or um_per_px,
+        }
+    if suffix(path) not in LABEL_IMAGES or (not picture.channels and suffix(path) != ".png"):
+        return facts
+    try:
+        return _cells(read_cells(path), um_per_px)
+    except NotLabels as reason:
+        return facts | ({"not_cells": str(reason)} if len(picture.channels) == 1 else {})
+
+
+def _cells(slides: list[Segmentation], um_per_px: float | None) -> dict[str, Any]:
     classes, compartments, notes = Counter(), Counter(), Counter()
     for cells in slides:
         classes.update(cells.classes.tidy(UNCLASSIFIED).counts())

@@ -25,6 +25,14 @@ class Labels(NamedTuple):
         codes = np.array([places.setdefault(text, len(places)) for text in texts], np.int32)
         return cls(list(places), codes)
 
+    @classmethod
+    def blank(cls, count: int) -> Self:
+        return cls([""], np.zeros(count, np.int32))
+
+    def among(self, names: set[str]) -> Array:
+        """Which cells have one of these lower-case names."""
+        return np.array([name.casefold() in names for name in self.names], bool)[self.codes]
+
     def take(self, cells: Array) -> Self:
         return type(self)(self.names, self.codes[cells])
 
@@ -68,6 +76,14 @@ class Segmentation:
         if len(collapsed := np.flatnonzero(np.isnan(x))):
             x[collapsed], y[collapsed] = moments(outlines.take(collapsed))[2:4]
         return cls(name, x, y, classes, whole if len(whole.rings) else None, area, notes=notes)
+
+    @classmethod
+    def from_shapes(cls, name: str, outlines: Outlines, points: Array, classes: Labels) -> Self:
+        """As `from_outlines`, but a cell with no outline lies at its row of `points`."""
+        cells = cls.from_outlines(name, outlines, classes)
+        bare = np.isnan(cells.x)
+        cells.x[bare], cells.y[bare] = points[bare].T
+        return cells if cells.outlines else replace(cells, area=None)
 
     def __len__(self) -> int:
         return len(self.x)

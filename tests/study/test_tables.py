@@ -61,3 +61,24 @@ def test_written_text_is_no_formula_and_reads_back(tmp_path):
     read = read_table(tmp_path / "t.csv", ["id"])
     assert read.written("id") == ["=1+1", "#2, b", "NA"]
     np.testing.assert_array_equal(read.numbers("x"), [-0.1, np.nan, 1 / 3])
+
+
+@pytest.mark.parametrize(
+    ("text", "numbers"),
+    [
+        ("id\tx\tother\na\t1,234\t31,47\n", [1.234]),
+        ("id\tx\tother\na\t1,234\t0,17 %\n", [1.234]),
+        ("id;x;other\na;1.234;0.5\n", [1.234]),
+        ("id\tx\na\t97,5 %\nb\t3%\n", [97.5, 3]),
+        ("id\tx", []),
+        ("id\tx\n\n", []),
+    ],
+)
+def test_the_rest_of_a_table_shows_its_decimal_mark(tmp_path, text, numbers):
+    assert table(tmp_path, text).numbers("x").tolist() == numbers
+
+
+@pytest.mark.parametrize("text", ["id\tx\tother\na\t1.234\t0,5\n", "id\tx\ty\tz\na\t1,234\t0,5\t0.5\n", "x\n5%\n0.5\n"])
+def test_mixed_ways_to_write_numbers_are_refused(tmp_path, text):
+    with pytest.raises(InputError, match='column "x"'):
+        table(tmp_path, text).numbers("x")

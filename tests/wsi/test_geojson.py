@@ -1,6 +1,7 @@
 import gzip
 import io
 import json
+import zipfile
 
 import numpy as np
 import pytest
@@ -8,8 +9,9 @@ import shapely
 from support.build import feature
 
 from cellwright.study.errors import InputError
+from cellwright.study.settings import Columns
 from cellwright.wsi.inspection import inspect
-from cellwright.wsi.readers import points_json, read_cells
+from cellwright.wsi.readers import may_state_scale, points_json, read_cells, records
 
 
 def read(tmp_path, features):
@@ -83,3 +85,58 @@ def test_real_files(data):
     facts = inspect(data / "formats" / (name := "tiled_geojson/x-41000_y-87000_cells.json"), 1)
     assert facts["classes"] == expected[name]["class_counts"]
     assert facts["mean_area_um2"] == pytest.approx(expected[name]["mean_polygon_area_px2"])
+
+
+def test_a_real_cell_has_its_measurements(data):
+    (cells,) = read_cells(data / "formats/qupath/luna_v02_cell.geojson")
+    assert cells.values["Nucleus: Area µm^2"] == pytest.approx([371.4884948730469])
+    assert cells.values["nucleus_to_cell_ratio"] == pytest.approx([1479.4523 / 2434.4348])
+
+
+def square(x, **properties):
+    return feature(shapely.box(x, 0, x + 4, 2)) | {"properties": properties}
+
+
+@pytest.mark.parametrize("chunk", [1, 2, 100])
+def test_measurements_in_either_form_may_be_missing(tmp_path, monkeypatch, chunk):
+    monkeypatch.setattr(records, "CHUNK", chunk)
+    cells = read(
+        tmp_path,
+        [
+            square(0, measurements=[]),
+            square(10, measurements=[{"name": "CD8", "value": 1.5}, {"name": "Ki67", "value": float("nan")}]),
+            square(20, objectType="annotation", measurements={"CD8": 9, "Num Detections": 4}),
+            square(30, measurements={"Ki67": "2.5", "CD8": "NaN", "Cell ID": 7, "note": "folded"}),
+            square(40, measurements={"Ki67": 3, "CD8": float("inf")}),
+        ],
+    )
+    assert cells.x.tolist() == [2, 12, 32, 42] and set(cells.values) == {"CD8", "Ki67"}
+    np.testing.assert_array_equal(cells.values["CD8"], [np.nan, 1.5, np.nan, np.nan])
+    np.testing.assert_array_equal(cells.values["Ki67"], [np.nan, np.nan, 2.5, 3])
+
+
+def test_the_ratio_is_missing_for_a_cell_with_one_outline(tmp_path):
+    nucleus = shapely.geometry.mapping(shapely.box(11, 0, 12, 2))
+    cells = read(tmp_path, [square(0), square(10) | {"nucleusGeometry": nucleus}])
+    np.testing.assert_array_equal(cells.values["nucleus_to_cell_ratio"], [np.nan, 0.25])
+
+
+def test_every_way_to_give_a_class(tmp_path):
+    ways = [{"name": "Tumor", "color": [1, 2, 3]}, "Stroma", {"names": ["Tumor", "Positive"]}, ["CD3", "CD8"], 0, None]
+    cells = read(tmp_path, [square(0, classification=way) for way in ways] + [square(0, class_name="Immune")])
+    names = [cells.classes.names[code] for code in cells.classes.codes]
+    assert names == ["Tumor", "Stroma", "Tumor: Positive", "CD3: CD8", "0", "", "Immune"]
+
+
+def test_a_lone_feature_in_an_archive(tmp_path):
+    with zipfile.ZipFile(tmp_path / "s.1.geojson.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("s.geojson", json.dumps(square(10)))
+        archive.writestr("__MACOSX/._s.geojson", "")
+    (cells,) = read_cells(tmp_path / "s.1.geojson.zip")
+    assert (cells.name, cells.x.tolist(), cells.area.tolist()) == ("s.1", [12], [8])
+    assert not may_state_scale(tmp_path / "s.1.geojson.zip", Columns())
+
+
+def test_an_outline_with_a_missing_corner_is_counted_as_left_out(tmp_path):
+    cells = read(tmp_path, [square(0), feature(polygon([[0, 0], [float("nan"), 1], [1, 1]]))])
+    assert len(cells) == 1 and cells.notes["objects with no position left out"] == 1

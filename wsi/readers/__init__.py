@@ -1,48 +1,70 @@
 """One reader for each format, chosen here by the file's name."""
 
-import re
 from pathlib import Path
 
 import numpy as np
 
 from ...study.errors import InputError
-from ...study.files import reading
+from ...study.files import reading, size
 from ...study.settings import Columns
 from ..segmentation import Segmentation
-from . import geojson, table
+from . import documents, geoparquet, h5ad, hover_next, instances, label_images, limits, table
+from .names import ANNDATA, ENDING, JSON, LABEL_IMAGES, TABLES, stem, suffix
 
-MOST_FILE_GB = 32
-TABLES = {".csv", ".tsv", ".txt", ".parquet", ".pq"}
-JSON = {".geojson", ".json"}
-ENDING = re.compile(r"(\.(gz|zip|geojson|json|csv|tsv|txt|parquet|pq|png|jpe?g|ome|tiff?|svs|ndpi))+$", re.IGNORECASE)
-
-
-def stem(name: str) -> str:
-    """A slide's name without the endings of files. Other dots stay: TCGA's names have one."""
-    return ENDING.sub("", name) or name
-
-
-def suffix(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+__all__ = ["ENDING", "may_state_scale", "read_cells", "stem", "suffix"]
 
 
 def may_state_scale(path: Path, columns: Columns) -> bool:
     """Whether the file can give its own scale, from its header alone. Raises if the header is wrong."""
-    return suffix(path) in TABLES and table.states_scale(path, columns)
+    if path.is_dir():
+        hover_next.outputs(path)
+        return False
+    if geoparquet.is_geoparquet(path):
+        return geoparquet.states_scale(path)
+    if suffix(path) in TABLES:
+        return table.states_scale(path, columns)
+    if suffix(path) in JSON:
+        return documents.may_state_scale(path)
+    if suffix(path) in LABEL_IMAGES:
+        return label_images.stated_scale(path) is not None
+    if suffix(path) == ANNDATA:
+        return h5ad.states_scale(path, columns)
+    raise _unknown_kind(path)
 
 
 def read_cells(
     path: Path, columns: Columns | None = None, name: str | None = None, types: Path | None = None
 ) -> list[Segmentation]:
-    """The slides in a file. One that the file does not name is called `name`, or else after the file."""
-    name = name or stem(path.name)
+    """The slides in a file or folder. One that the file does not name is called `name`, or else after the file.
+
+    `types` is an image of classes, for a label image of instances.
+    """
     with reading(path):
-        if path.stat().st_size > MOST_FILE_GB << 30:
-            raise InputError(f"{path.name} is over the limit of {MOST_FILE_GB} GB. Split it by slide.")
-    if suffix(path) in TABLES:
-        slides = table.read_cells(path, name, columns or Columns())
-    elif suffix(path) in JSON:
-        slides = [geojson.read_cells(path, name)]
-    else:
-        raise InputError(f"{path.name} is not a kind of cell file that can be read: use CSV, TSV, Parquet or GeoJSON.")
+        limits.check(path, "bytes", size(path))
+    if types and suffix(path) not in LABEL_IMAGES:
+        raise InputError(f"{path.name} is not a label image, so {types.name} cannot class it. Remove cohort.types.")
+    slides = _read(path, columns or Columns(), name or stem(path.name or path.resolve().name), types)
     return [slide.without(~np.isfinite(slide.x + slide.y), "objects with no position left out") for slide in slides]
+
+
+def _read(path: Path, columns: Columns, name: str, types: Path | None) -> list[Segmentation]:
+    if path.is_dir():
+        return [hover_next.read_cells(path, name)]
+    if geoparquet.is_geoparquet(path):
+        return geoparquet.read_cells(path, name, columns)
+    if suffix(path) in TABLES:
+        return table.read_cells(path, name, columns)
+    if suffix(path) in JSON:
+        return [documents.read_cells(path, name)]
+    if suffix(path) in LABEL_IMAGES:
+        return [instances.read_cells(path, name, types)]
+    if suffix(path) == ANNDATA:
+        return h5ad.read_cells(path, name, columns)
+    raise _unknown_kind(path)
+
+
+def _unknown_kind(path: Path) -> InputError:
+    return InputError(
+        f"{path.name} is not a kind of cell file that can be read: "
+        "use CSV, TSV, Parquet, GeoJSON, JSON, .h5ad, or a label image as TIFF, PNG, .npy, .npz or .mat."
+    )

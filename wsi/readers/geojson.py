@@ -1,105 +1,178 @@
 """GeoJSON, as QuPath and nucleus segmenters write it."""
 
-import gzip
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
-from ...study.errors import InputError
-from ...study.files import reading
 from ...study.kernel import Array
-from ..outlines import Outlines, offsets
+from ..outlines import Outlines, moments, repaired
 from ..segmentation import Labels, Segmentation
-from .points_json import Lifted, lift
+from . import limits
+from .columns import IDENTIFIER
+from .points_json import Lifted
+from .qupath import LEFT_OUT, not_cells
+from .records import Rings, chunks
 
-CHUNK = 20_000
-NOT_CELLS = {"annotation", "tmacore", "tma_core", "root", "pathannotationobject", "tmacoreobject", "pathrootobject"}
-TILES = {"tile", "pathtileobject"}
+RATIO = "nucleus_to_cell_ratio"
 
 
-class Geometry(msgspec.Struct, gc=False):
+class Geometry(msgspec.Struct, gc=False, frozen=True):
     type: str
     coordinates: Any = None
+
+
+class Classification(msgspec.Struct, gc=False, frozen=True):
+    name: str | int | None = None
+    names: tuple[str, ...] = ()  # of a derived class
+
+
+class Measurement(msgspec.Struct, gc=False):
+    name: str
+    value: Any = None
+
+
+Class = Classification | tuple[str, ...] | str | int | float | None
+Measurements = dict[str, Any] | list[Measurement] | None
+
+
+class Properties(msgspec.Struct, gc=False, frozen=True):
+    objectType: str | None = None
+    object_type: str | None = None
+    classification: Class = None
+    plain_class: Class = msgspec.field(default=None, name="class")
+    class_name: Class = None
+    cell_type: Class = None
+    measurements: Measurements = None
 
 
 class Feature(msgspec.Struct, gc=False):
     geometry: Geometry | None = None
     nucleusGeometry: Geometry | None = None
-    properties: dict[str, Any] | None = None
+    properties: Properties | None = None
     id: Any = None
 
 
-class Collection(msgspec.Struct):
-    features: list[msgspec.Raw]
+NO_GEOMETRY, NO_PROPERTIES = Geometry("None"), Properties()
 
 
 class Objects(NamedTuple):
     """Every feature of a file, be it a cell or an annotation."""
 
-    outlines: Outlines
+    outlines: Outlines  # of the nucleus, where there is one
+    points: Array  # NaN but for features that are points
     classes: Labels
     roles: Labels
-    lone_points: dict[int, list[float]]
-
-    def having(self, roles: set[str]) -> Array:
-        return np.array([role.casefold() in roles for role in self.roles.names], bool)[self.roles.codes]
+    values: dict[str, Array]
 
 
-def read_cells(path: Path, name: str) -> Segmentation:
-    objects = read_objects(path)
-    cells = Segmentation.from_outlines(name, objects.outlines, objects.classes)
-    for cell, (x, y, *_) in objects.lone_points.items():
-        cells.x[cell], cells.y[cell] = x, y
-    other, tiles = objects.having(NOT_CELLS), objects.having(TILES)
-    if (~other & ~tiles).any():  # in a file with nothing but tiles, they are the cells: HoVer-NeXt writes them so
-        other |= tiles
-    cells = cells.without(other, "annotations left out")
-    return cells if cells.outlines else replace(cells, area=None)
+def cells_among(path: Path, name: str, objects: Objects) -> Segmentation:
+    outlines, points, classes, roles, values = objects
+    if (others := not_cells(roles)).any():
+        kept = np.flatnonzero(~others)
+        outlines, points, classes = outlines.take(kept), points[kept], classes.take(kept)
+        values = {key: column[kept] for key, column in values.items()}
+    limits.check_outlines(path, outlines)
+    cells = Segmentation.from_shapes(name, outlines, points, classes)
+    cells.notes[LEFT_OUT] += int(others.sum())
+    return replace(cells, values={key: column for key, column in values.items() if not np.isnan(column).all()})
 
 
-def read_objects(path: Path) -> Objects:
-    with reading(path), (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        lifted = lift(file)  # pyright: ignore[reportArgumentType]
-        try:
-            return _objects(lifted)
-        except (msgspec.DecodeError, TypeError, IndexError) as error:
-            cause = str(error).partition(" (byte")[0]
-            raise InputError(f"{path.name} is not whole GeoJSON: {cause}. Export or copy it again.") from None
+def objects_in(path: Path, lifted: Lifted, raw: list[msgspec.Raw]) -> Objects:
+    inner, outer, nucleated = Rings(), Rings(), []
+    points, values = np.full((len(raw), 2), np.nan), {}
+    classes: dict[Class, int] = {}
+    roles: dict[str, int] = {}
+    class_codes, role_codes = np.empty((2, len(raw)), np.int32)
+    first = 0
+    for features in chunks(path, raw, Feature):
+        rows = slice(first, first + len(features))
+        _add([f.nucleusGeometry or f.geometry or NO_GEOMETRY for f in features], inner, lifted, points[rows])
+        if whole := {row: f.geometry for row, f in enumerate(features, first) if f.nucleusGeometry and f.geometry}:
+            _add(list(whole.values()), outer, lifted, np.empty((len(whole), 2)))
+            nucleated += whole
+        properties = [f.properties or NO_PROPERTIES for f in features]
+        class_codes[rows] = [classes.setdefault(_class_of(p), len(classes)) for p in properties]
+        kinds = [p.objectType or p.object_type or _role_in(f.id) for p, f in zip(properties, features, strict=True)]
+        role_codes[rows] = [roles.setdefault(kind, len(roles)) for kind in kinds]
+        if any(measured := [p.measurements for p in properties]):
+            for key, column in _columns(measured):
+                if key not in values:
+                    values[key] = np.full(len(raw), np.nan)
+                values[key][rows] = column
+        first = rows.stop
+    outlines = inner.outlines(lifted)
+    if nucleated:
+        values[RATIO] = np.full(len(raw), np.nan)
+        values[RATIO][nucleated] = _areas(path, outlines.take(np.array(nucleated))) / _areas(
+            path, outer.outlines(lifted)
+        )
+    names = [_spelled(given) for given in classes]
+    return Objects(outlines, points, Labels(names, class_codes), Labels(list(roles), role_codes), values)
 
 
-def _objects(lifted: Lifted) -> Objects:
-    document = msgspec.json.decode(lifted.skeleton, type=Collection | list[msgspec.Raw])
-    raw = document.features if isinstance(document, Collection) else document
-    rings: list[int] = []
-    holes: list[int] = []
-    sizes, classes, roles, lone_points = [], [], [], {}
-    for first in range(0, len(raw), CHUNK):
-        for feature in msgspec.json.decode(b"[" + b",".join(raw[first : first + CHUNK]) + b"]", type=list[Feature]):
-            geometry = feature.nucleusGeometry or feature.geometry or Geometry("None")
-            before = len(rings)
-            if geometry.type == "Point":
-                lone_points[len(sizes)] = geometry.coordinates
-            elif geometry.type in ("Polygon", "MultiPolygon"):
-                for part in [geometry.coordinates] if geometry.type == "Polygon" else geometry.coordinates:
-                    part = [ring for ring in part if ring != []]
-                    holes += range(len(rings) + 1, len(rings) + len(part))
-                    rings += part
-            sizes.append(len(rings) - before)
-            properties = feature.properties or {}
-            classes.append(_class_of(properties))
-            roles.append(properties.get("objectType") or properties.get("object_type") or _role_in(feature.id))
-    hole = np.zeros(len(rings), bool)
-    hole[holes] = True
-    outlines = Outlines(lifted.points, lifted.rings[np.array(rings, np.int64)], hole, offsets(np.array(sizes)))
-    return Objects(outlines, Labels.of(classes), Labels.of(roles), lone_points)
+def _add(geometries: list[Geometry], rings: Rings, lifted: Lifted, points: Array) -> None:
+    lone = [g.coordinates[0] for g in geometries if g.type == "Polygon" and len(g.coordinates) == 1]
+    if len(lone) == len(geometries) and set(map(type, lone)) == {int}:  # as nearly all are
+        rings.add_lone(lone)
+        return
+    for row, geometry in enumerate(geometries):
+        kind, coordinates = geometry.type, geometry.coordinates
+        if kind == "Point" and coordinates:
+            points[row] = coordinates[:2]
+        elif kind == "LineString" and _is_closed(coordinates, lifted):  # early HoVer-NeXt wrote outlines so
+            kind, coordinates = "Polygon", [coordinates]
+        rings.add([coordinates] if kind == "Polygon" else coordinates if kind == "MultiPolygon" else [])
 
 
-def _class_of(properties: dict[str, Any]) -> str:
-    given = properties.get("classification") or properties.get("class") or ""
-    return str(given.get("name") or ": ".join(given.get("names", ())) if isinstance(given, dict) else given)
+def _is_closed(line: object, lifted: Lifted) -> bool:
+    if not isinstance(line, int):
+        return False
+    start, stop = lifted.rings[line]
+    return bool((lifted.points[start] == lifted.points[stop - 1]).all())
+
+
+def _areas(path: Path, outlines: Outlines) -> Array:
+    limits.check_outlines(path, outlines)
+    return moments(repaired(outlines, Counter()))[0]
+
+
+def _columns(measured: list[Measurements]) -> Iterable[tuple[str, Array]]:
+    """QuPath lists names and values up to 0.3, and maps them since."""
+    rows = [{m.name: m.value for m in given} if isinstance(given, list) else given or {} for given in measured]
+    for key in dict.fromkeys(chain.from_iterable(rows)):
+        if not IDENTIFIER.search(key):
+            column = [row.get(key) for row in rows]
+            if not set(map(type, column)) <= {float, int, type(None)}:
+                column = [_number(value) for value in column]
+            numbers = np.array(column, float)
+            yield key, np.where(np.isfinite(numbers), numbers, np.nan)
+
+
+def _number(value: Any) -> float:
+    """A number may be quoted, as NaN often is. Other text is not a measurement."""
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def _class_of(p: Properties) -> Class:
+    """Not by truth, since 0 can be a class."""
+    if p.classification is not None:
+        return p.classification
+    return p.plain_class if p.plain_class is not None else p.class_name if p.class_name is not None else p.cell_type
+
+
+def _spelled(given: Class) -> str:
+    if isinstance(given, Classification):
+        given = given.names or given.name
+    return "" if given is None else ": ".join(given) if isinstance(given, tuple) else str(given)
 
 
 def _role_in(identifier: object) -> str:
