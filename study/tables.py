@@ -10,6 +10,7 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -50,7 +51,7 @@ EMPTY, NULL = _texts([""])[0], pa.nulls(1, pa.string())[0]
 
 def plain(name: str) -> str:
     """A column's name without letter case, spacing or separators, which do not tell two columns apart."""
-    return re.sub(r"[\s_.]+", "", name.casefold().replace("μ", "u"))  # casefold makes µ a Greek mu
+    return re.sub(r"[\s_.]+", "", normalize("NFKC", name).casefold().replace("μ", "u"))  # µ is now a Greek mu
 
 
 @dataclass(frozen=True)

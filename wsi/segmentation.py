@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
+from unicodedata import normalize
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Labels(NamedTuple):
 
     def tidy(self, blank: str) -> Self:
         """Only the names in use, sorted, with one spelling for those that differ in letter case alone."""
-        names = [name.strip() or blank for name in self.names]
+        names = [normalize("NFC", name).strip() or blank for name in self.names]
         counts = np.bincount(self.codes, minlength=len(names))
         spelling = {names[i].casefold(): names[i] for i in np.argsort(counts, kind="stable") if counts[i]}
         places = {key: place for place, key in enumerate(sorted(spelling))}

@@ -140,3 +140,13 @@ def test_a_lone_feature_in_an_archive(tmp_path):
 def test_an_outline_with_a_missing_corner_is_counted_as_left_out(tmp_path):
     cells = read(tmp_path, [square(0), feature(polygon([[0, 0], [float("nan"), 1], [1, 1]]))])
     assert len(cells) == 1 and cells.notes["objects with no position left out"] == 1
+
+
+def test_coordinates_as_text_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r"No object in s\.geojson has a position"):
+        read(tmp_path, [feature(polygon([["0", "0"], ["4", "0"], ["4", "2"]]))])
+
+
+def test_an_accent_is_one_letter_however_it_is_stored(tmp_path):
+    cells = read(tmp_path, [square(0, classification=name) for name in ("n\u00e9cros\u00e9", "ne\u0301crose\u0301")])
+    assert cells.classes.tidy("").counts() == {"nécrosé": 2}

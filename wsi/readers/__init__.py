@@ -44,7 +44,10 @@ def read_cells(
     if types and suffix(path) not in LABEL_IMAGES:
         raise InputError(f"{path.name} is not a label image, so {types.name} cannot class it. Remove cohort.types.")
     slides = _read(path, columns or Columns(), name or stem(path.name or path.resolve().name), types)
-    return [slide.without(~np.isfinite(slide.x + slide.y), "objects with no position left out") for slide in slides]
+    placed = [slide.without(~np.isfinite(slide.x + slide.y), "objects with no position left out") for slide in slides]
+    if any(map(len, slides)) and not any(map(len, placed)):
+        raise InputError(f"No object in {path.name} has a position. Give each a point or an outline, in plain numbers.")
+    return placed
 
 
 def _read(path: Path, columns: Columns, name: str, types: Path | None) -> list[Segmentation]:
