@@ -187,12 +187,12 @@ def enrichment_by_squidpy(case: Case) -> Work:
 
 
 def nearest(case: Case) -> Work:
-    from cellwright.wsi.grid import make_grid, nearest_distances
+    from cellwright.wsi.nearest import nearest_distances, query_grid
 
     (x, y), kind = case.tissue.xy.T.copy(), case.tissue.kind
 
     def work() -> Any:
-        cells = make_grid(x, y, 0, len(x) // 4 + 1)
+        cells = query_grid(x, y)
         distances = [nearest_distances(cells, kind == k) for k in range(7)]
         return lambda: [each[kind != k] for k, each in enumerate(distances)][-1]
 
@@ -208,15 +208,13 @@ def nearest_by_scipy(case: Case) -> Work:
 
 
 def shapes(case: Case) -> Work:
-    """All ten features, of which shapely's side computes four."""
-    from cellwright.wsi.features import SHAPES
-
+    """Area, perimeter, circularity and solidity. Axes, eccentricity and orientation come with them."""
     slide = case.slide(math.inf, outlined=True)
 
     def work() -> Any:
         opened = slide()
-        found = {name: opened.feature(name) for name in SHAPES}
-        return lambda: np.sort([found[name] for name in ("area_um2", "perimeter_um", "circularity", "solidity")])
+        found = [opened.feature(name) for name in ("area_um2", "perimeter_um", "circularity", "solidity")]
+        return lambda: np.sort(found)
 
     return work
 

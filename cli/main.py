@@ -93,7 +93,7 @@ def inspect(
     um_per_px: Annotated[float | None, typer.Option(help="The scale, if the file does not state it.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
 ) -> None:
-    """Say what is in a file of cells."""
+    """Say what is in a file of cells, or an image."""
     if um_per_px is not None and not 0 < um_per_px < math.inf:
         raise InputError("--um-per-px must be a positive number.")
     from ..wsi.inspection import inspect

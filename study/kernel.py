@@ -7,6 +7,7 @@ import numba
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Index = Any  # a signed or unsigned integer: kernels index with the latter, which spares a check for negatives
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 

@@ -31,7 +31,7 @@ class Study:
         if folder.name == "study.toml":
             folder = folder.parent
         if not (folder / "study.toml").is_file():
-            raise InputError(f"{folder} has no study.toml. Write one as docs/study-file.md shows.")
+            raise InputError(f"{folder} has no study.toml. Run `cellwright init` on it to write one.")
         study = cls(folder, settings.load(folder / "study.toml"))
         marker = study.cache / "format"
         if marker.exists() and int(marker.read_text()) > FORMAT:

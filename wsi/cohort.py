@@ -112,7 +112,7 @@ def _store(sources: Sources, cells: Segmentation) -> SlideRecord:
         in_pixels = (
             not cells.in_um or (cells.area is not None and not cells.area_in_um2) or bool(picture and cells.outlines)
         )
-        scale = sources.scale_of(cells.name, cells.um_per_px, picture and picture.um_per_px, needed=in_pixels)
+        scale = sources.scale_of(cells.name, cells.um_per_px, picture.um_per_px if picture else None, needed=in_pixels)
         regions = mask and read_regions(mask, settings.cohort.mask, scale)
         named += regions.names if regions else cells.compartments.names if cells.compartments else []
         cells, ground = prepare(settings, cells, scale or 1.0, regions, exclusions and _excluded(exclusions, scale))

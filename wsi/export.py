@@ -27,7 +27,7 @@ def store_patches(study: Study, table: PatchTable) -> None:
     columns = [*names, patch, *table.geometry.T, *table.values.T]
     with replacing(study.results / "patches.parquet") as draft:
         stored = pa.table(columns, [*PLACE, *(column.name for column in table.columns)])
-        pyarrow.parquet.write_table(stored, draft, use_dictionary=["slide", "patient"])
+        pyarrow.parquet.write_table(stored, draft, use_dictionary=False)
 
 
 def export(study: Study, kind: str) -> Path:

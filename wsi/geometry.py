@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..study.kernel import Array
-from . import grid
+from .grid import Grid
+from .nearest import distances_to, nearest_distances, query_grid
 from .regions import Lattice
 
 if TYPE_CHECKING:
@@ -45,14 +46,14 @@ class Layer:
         return self.slide.column(f"{self.name}_edge", lambda: self._distances_to(self.slide.column("map") != 0))
 
     @cached_property
-    def _grid(self) -> grid.Grid:
-        return grid.make_grid(self.x, self.y, 0, len(self.x) // 4 + 1)
+    def _grid(self) -> Grid:
+        return query_grid(self.x, self.y)
 
     def _nearest(self, is_target: Array) -> Array:
-        return grid.nearest_distances(self._grid, is_target)
+        return nearest_distances(self._grid, is_target)
 
     def _distances_to(self, area: Array) -> Array:
-        return grid.distances_to(self._grid, *_outline(area, self.slide.lattice))
+        return distances_to(self._grid, *_outline(area, self.slide.lattice))
 
 
 class Sites(Layer):
@@ -75,12 +76,8 @@ class Sites(Layer):
         first, last = np.searchsorted(self.y, [top, bottom])
         return first + np.flatnonzero((self.x[first:last] >= left) & (self.x[first:last] < right))
 
-    @cached_property
-    def _grid(self) -> grid.Grid:
-        return grid.make_grid(self.x, self.y, SITE_UM, len(self.x) // 4 + 1)
-
     def _nearest(self, is_target: Array) -> Array:
-        return grid.distances_to(self._grid, self.slide.cells.x[is_target], self.slide.cells.y[is_target])
+        return distances_to(self._grid, self.slide.cells.x[is_target], self.slide.cells.y[is_target])
 
 
 def _outline(area: Array, lattice: Lattice) -> tuple[Array, Array]:

@@ -1,4 +1,4 @@
-"""Neighbour counts and nearest distances over a counting-sorted grid.
+"""A counting-sorted grid, and the neighbours within a radius that it finds.
 
 Bins are stored row by row, so any run of bins in a row is one contiguous slice of points.
 """
@@ -60,20 +60,6 @@ def pairs_within(x: Array, y: Array, radius_um: float) -> Iterator[Array]:
         pairs = np.empty((2, len(x) + PAIRS), np.int32)  # room for one more point, even if it neighbours all
         done, filled = _pairs(grid, float(radius_um), done, pairs)
         yield pairs[:, :filled]
-
-
-def nearest_distances(cells: Grid, is_target: Array) -> Array:
-    """For each point of `cells`, the distance to the nearest other point that is a target; NaN if there is none."""
-    places = np.flatnonzero(np.asarray(is_target)[cells.order])
-    return distances_to(cells, cells.x[places], cells.y[places], places)
-
-
-def distances_to(points: Grid, x: Array, y: Array, own_places: Array | None = None) -> Array:
-    """For each of `points`, the distance to the nearest of some targets, which are at `own_places` if among them."""
-    if not len(x):
-        return np.full(len(points.x), np.nan)
-    targets = make_grid(x, y, 0, max(len(x), len(points.x) // 8))
-    return _nearest(points, targets, np.full(len(x), -1) if own_places is None else own_places[targets.order])
 
 
 @kernel
@@ -163,35 +149,3 @@ def _pairs(grid: Grid, radius: float, done: int, pairs: Array) -> tuple[int, int
                 filled += ((x[done] - x[j]) ** 2 + (y[done] - y[j]) ** 2 <= radius * radius) & (j != done)
         done += 1
     return done, filled
-
-
-@kernel
-def _nearest(cells: Grid, targets: Grid, place_of_target: Array) -> Array:
-    """The previous cell lies close by, so its nearest target bounds the circle that this cell has to search."""
-    x, y, start, size, columns = targets.x, targets.y, targets.start, targets.size, targets.columns
-    distances = np.empty(len(cells.x))
-    found = 0
-    for i in range(len(cells.x)):
-        here_x, here_y = cells.x[i], cells.y[i]
-        if place_of_target[found] == i:
-            found = (found + 1) % len(x)
-        best = (here_x - x[found]) ** 2 + (here_y - y[found]) ** 2 if place_of_target[found] != i else np.inf
-        across, down = (here_x - targets.left) / size, (here_y - targets.top) / size
-        home = min(max(int(down), 0), targets.rows - 1)
-        for direction in (1, -1):
-            row = home if direction == 1 else home - 1
-            while 0 <= row < targets.rows:
-                gap = max(row - down, down - row - 1, 0.0)
-                spare = best / (size * size) - gap * gap
-                if spare < -1e-9:
-                    break
-                reach = np.sqrt(max(spare, 0.0)) + 1e-6
-                first = int(min(max(across - reach, 0.0), columns))
-                last = int(min(max(across + reach + 1, 0.0), columns))
-                for j in range(start[row * columns + first], start[row * columns + last]):
-                    squared = (here_x - x[j]) ** 2 + (here_y - y[j]) ** 2
-                    if squared < best and place_of_target[j] != i:
-                        best, found = squared, j
-                row += direction
-        distances[cells.order[i]] = np.sqrt(best) if best < np.inf else np.nan
-    return distances

@@ -57,7 +57,7 @@ class Patch:
             points.distance_to_border(compartment) for points in (self.cells(*listed(classes)), self.sites())
         )
         area_mm2 = mean((from_um <= sites) & (sites < to_um)) * self.area_mm2()
-        return ratio(np.count_nonzero((from_um <= cells) & (cells < to_um)), area_mm2)
+        return ratio(((from_um <= cells) & (cells < to_um)).sum(), area_mm2)
 
     def once(self, key: object, compute: Callable[[], T]) -> T:
         if key not in self._kept:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -110,7 +110,9 @@ class Slide:
             table = self.column("moments", lambda: shape.moment_features(self.outlines))
             return table[list(features.MOMENT_FEATURES).index(name)]
         if self.outlined and name in features.HULL_FEATURES:
-            table = self.column("hulls", lambda: shape.hull_features(self.outlines, self.feature("area_um2")))
+            widths = name != "solidity" or "widths" in self._arrays
+            compute = partial(shape.hull_features, self.outlines, self.feature("area_um2"), widths)
+            table = self.column("widths" if widths else "solidity", compute)
             return table[list(features.HULL_FEATURES).index(name)]
         place = self._place("feature", name, self.values, self.vocabulary.features)
         return np.broadcast_to(np.nan, len(self)) if place is None else self.column(f"value{place}")

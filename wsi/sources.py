@@ -12,7 +12,7 @@ from ..study.errors import InputError
 from ..study.tables import Table, plain, read_table
 from ..study.workspace import Study
 from .readers import may_state_scale, stem
-from .readers.table import USUAL
+from .readers.columns import USUAL
 
 COMPANIONS = ("regions", "images", "types", "exclude")
 TCGA_PATIENT = re.compile(r"^TCGA-\w\w-\w{4}(?=-|$)")

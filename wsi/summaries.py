@@ -51,8 +51,9 @@ def cv(values: ArrayLike) -> float:
 def slope(x: ArrayLike, y: ArrayLike) -> float:
     """The least-squares slope of `y` on `x`; undefined unless `x` varies."""
     pairs = np.array([x, y], float)
-    x, y = pairs[:, ~np.isnan(pairs).any(axis=0)]
-    return ratio((x - mean(x)) @ y, (x - mean(x)) @ (x - mean(x))) if len(x) and np.ptp(x) else math.nan
+    along, values = pairs[:, ~np.isnan(pairs).any(axis=0)]
+    centred = along - mean(along)
+    return ratio(centred @ values, centred @ centred) if len(along) and np.ptp(along) else math.nan
 
 
 def share_above(values: ArrayLike, threshold: float) -> float:

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist, pdist
 from support.build import slide_of
 
 from cellwright.wsi import Slide, cv, grid, mean, median, quantile, ratio, sd, store, tissue
+from cellwright.wsi.nearest import nearest_distances, query_grid
 from cellwright.wsi.outlines import Outlines
 from cellwright.wsi.segmentation import Labels, Segmentation
 
@@ -33,12 +34,10 @@ def test_counts_and_nearest_distances_equal_brute_force(seed):
     for radius in (6, 30, 400):
         expected = np.stack([(distances[:, kind == k] <= radius).sum(axis=1) for k in range(3)], axis=1)
         np.testing.assert_array_equal(grid.neighbour_counts(*points.T, kind, 3, radius), expected)
-    cells = grid.make_grid(*points.T, 0, len(points))
+    cells = query_grid(*points.T)
     for k in range(3):
         nearest = distances[:, kind == k].min(axis=1, initial=np.inf)
-        np.testing.assert_allclose(
-            grid.nearest_distances(cells, kind == k), np.where(nearest < np.inf, nearest, np.nan)
-        )
+        np.testing.assert_allclose(nearest_distances(cells, kind == k), np.where(nearest < np.inf, nearest, np.nan))
 
 
 def test_neighbours_reach_across_patch_borders(tmp_path):
@@ -54,6 +53,8 @@ def test_shapes_equal_shapely(tmp_path):
     rng = np.random.default_rng(0)
     shapes = [shapely.box(0, 0, 8, 2), shapely.box(0, 0, 9, 9) - shapely.box(1, 1, 3, 4)]
     shapes.append(shapely.box(0, 0, 2, 2) | shapely.box(5, 1, 6, 7))
+    shapes.append(shapely.box(0, 0, 9, 9) - shapely.box(2, 2, 9, 7))
+    shapes += [shapely.Point(0, 0).buffer(9, 40) - shapely.Point(5, 0).buffer(7), shapely.box(0, 0, 4, 4).segmentize(1)]
     for corners in rng.integers(3, 90, 60):
         turn = np.linspace(0, 2 * np.pi, corners, endpoint=False) * rng.choice([-1, 1])
         shapes.append(shapely.Polygon(np.column_stack([np.cos(turn), np.sin(turn)]) * rng.uniform(3, 6, (corners, 1))))

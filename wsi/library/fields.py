@@ -22,7 +22,7 @@ def morans_i(cells: Cells, feature: str, radius_um: float) -> float:
     """n Σ zᵢzⱼ / (pairs × Σ zᵢ²) over neighbours, with z about the cells' mean: near 0 at random, positive if alike."""
     values, count, total, _ = _with_values(cells, feature, radius_um)
     z = values - mean(values)
-    return ratio(len(z) * z @ (total - count * mean(values)), count.sum() * z @ z)
+    return ratio(len(z) * (z * (total - count * mean(values))).sum(), count.sum() * (z * z).sum())
 
 
 def gearys_c(cells: Cells, feature: str, radius_um: float) -> float:

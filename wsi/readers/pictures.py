@@ -14,8 +14,8 @@ import tifffile
 from PIL import Image
 
 from ...study.errors import InputError
-from ...study.files import reading
 from ...study.kernel import Array
+from ...study.packed import decoding
 
 MOST_WHOLE_PIXELS = 2_000_000_000
 CACHED_MB = 128
@@ -40,10 +40,10 @@ def open_picture(path: Path) -> Iterator[Picture]:
         with open_whole(path) as image:
             yield Whole(image, path)
     else:
-        with reading(path):
+        with decoding(path):
             file = tifffile.TiffFile(path)
         with file:
-            with reading(path):
+            with decoding(path):
                 picture = Tiled(file, path)
             yield picture
 
@@ -51,7 +51,7 @@ def open_picture(path: Path) -> Iterator[Picture]:
 def open_whole(path: Path) -> Image.Image:
     """An image that is decoded in one piece, refused first if that would be too much."""
     Image.MAX_IMAGE_PIXELS = None  # Pillow's own limit is below real masks
-    with reading(path):
+    with decoding(path):
         image = Image.open(path)
     if image.width * image.height > MOST_WHOLE_PIXELS:
         image.close()
@@ -67,7 +67,7 @@ class Whole:
         self.um_per_px: float | None = None
 
     def window(self, left: int, top: int, right: int, bottom: int) -> Array:
-        with reading(self._path):
+        with decoding(self._path):
             part = self._image.crop((left, top, right, bottom))
         return np.atleast_3d(np.asarray(part))[..., :1] if self.channels else np.asarray(part.convert("RGB"))
 
@@ -89,10 +89,9 @@ class Tiled:
         pixels = ElementTree.fromstring(file.ome_metadata).find(".//{*}Pixels") if file.ome_metadata else None
         names = [] if pixels is None else [channel.get("Name") for channel in pixels.findall("{*}Channel")]
         named = len(set(names) - {None}) == count
-        self._count = 3 if colour and self._page.dtype == np.uint8 and len(self._planes) == 1 else count
-        self.channels = [str(names[i]) if named else f"channel {i + 1}" for i in range(count)]
-        if colour and self._page.dtype == np.uint8 and len(self._planes) == 1:
-            self.channels = []
+        rgb = colour and self._page.dtype == np.uint8 and len(self._planes) == 1
+        self._count = 3 if rgb else count
+        self.channels = [] if rgb else [str(names[i]) if named else f"channel {i + 1}" for i in range(count)]
         self.um_per_px = _scale(file, self._page, pixels)
         self._tile_height = self._page.tilelength or min(self._page.rowsperstrip, self.height)
         self._tile_width = self._page.tilewidth or self.width
@@ -116,14 +115,11 @@ class Tiled:
         handle, parts = self._page.parent.filehandle, []
         for plane in self._planes:
             for index in range(row * across + column, len(plane.dataoffsets), across * down):
-                with reading(self._path):
+                with decoding(self._path):
                     handle.seek(plane.dataoffsets[index])
                     if len(data := handle.read(plane.databytecounts[index])) < plane.databytecounts[index]:
                         raise ValueError("it is cut short")
-                    try:
-                        tile, _, shape = self._page.decode(data or None, index, jpegtables=self._page.jpegtables)
-                    except RuntimeError as error:  # each codec has an error of its own
-                        raise ValueError(error) from None
+                    tile, _, shape = self._page.decode(data or None, index, jpegtables=self._page.jpegtables)
                 blank = 0 if self.channels else 255  # a scanner leaves out tiles of bare glass
                 parts.append(np.full(shape, blank, self._page.dtype)[0] if tile is None else tile[0])
         return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=2)

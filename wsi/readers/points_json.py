@@ -10,7 +10,7 @@ import numpy as np
 
 from ...study.kernel import Array, kernel
 
-BLOCK_BYTES = 1 << 22
+BLOCK_BYTES = 1 << 19
 MOST_RING_BYTES = 1 << 28
 
 OPEN, CLOSE, COMMA, QUOTE, BACKSLASH, MINUS, PLUS, DOT, ZERO, NINE, SPACE = b'[],"\\-+.09 '

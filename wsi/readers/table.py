@@ -27,7 +27,7 @@ from .columns import (
 )
 from .qupath import LEFT_OUT, not_cells
 
-__all__ = ["USUAL", "Placer", "has_scale", "labels", "open_table", "placer", "read_cells", "slides_in", "states_scale"]
+__all__ = ["Placer", "has_scale", "labels", "open_table", "placer", "read_cells", "slides_in", "states_scale"]
 
 NO_NAME = {"#n/a", "n/a", "na", "nan", "null"}
 
