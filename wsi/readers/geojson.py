@@ -106,9 +106,10 @@ def objects_in(path: Path, lifted: Lifted, raw: list[msgspec.Raw]) -> Objects:
                     values[key] = np.full(len(raw), np.nan)
                 values[key][rows] = column
         first = rows.stop
+    raw.clear()  # makes room for the outlines
     outlines = inner.outlines(lifted)
     if nucleated:
-        values[RATIO] = np.full(len(raw), np.nan)
+        values[RATIO] = np.full(first, np.nan)
         values[RATIO][nucleated] = _areas(path, outlines.take(np.array(nucleated))) / _areas(
             path, outer.outlines(lifted)
         )
