@@ -1,91 +1,180 @@
-"""Ideas: proposed by the idea agent, or taken from a person's list by the list-formatting agent."""
+"""The idea agent: a capable model proposes in its own words, and a small one completes specs."""
 
 import itertools
 import random
 import re
-from collections.abc import Sequence
-from operator import itemgetter
-from typing import Annotated, Any
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, create_model
 
 from ..study.attempts import Failure
 from ..study.errors import InputError
+from ..study.files import digest
 from ..study.records import Idea
+from ..study.settings import Creativity
 from ..wsi import specs
 from ..wsi.features import DIRECTIONAL
+from ..wsi.specs import Spec
 from ..wsi.specs.base import cells_words
 from ..wsi.vocabulary import Vocabulary
 from .spec_replies import ANYWHERE, available_data, one_of, spec_fields, to_spec
 from .team import Reply, Step, Team
 
-MOST_IDEAS = 10_000
-LONGEST_IDEA = 2000
-BASIC_LAPS = 4
+# What a small model is asked for at each level. Kinds that need a threshold are absent: it sees no value to set one by.
+LEVELS: dict[Creativity, tuple[type[Spec], ...]] = {
+    "basic": (
+        specs.Density,
+        specs.Fraction,
+        specs.Ratio,
+        specs.FeatureSummary,
+        specs.ShareInside,
+        specs.Diversity,
+        specs.CompartmentShare,
+    ),
+    "advanced": (
+        specs.ShareWithNeighbour,
+        specs.NearestDistance,
+        specs.NeighbourCount,
+        specs.Mixing,
+        specs.NeighbourhoodShare,
+        specs.BorderDistance,
+        specs.BandDensity,
+    ),
+    "creative": (
+        specs.CoOccurrence,
+        specs.ClarkEvans,
+        specs.Colocalisation,
+        specs.ClusterSummary,
+        specs.Coverage,
+        specs.NicheShare,
+        specs.Alignment,
+    ),
+    "visionary": (
+        specs.Ripley,
+        specs.HotSpots,
+        specs.Enrichment,
+        specs.GraphSummary,
+        specs.Autocorrelation,
+        specs.Gradient,
+        specs.FrontToCore,
+    ),
+}
 CLASSLESS = (specs.Diversity, specs.CompartmentShare)
-NEED_THRESHOLDS = (specs.PositiveShare, specs.HScore)  # which a model that sees no value could only guess
 RADII_UM = (20, 30, 50)
 FEATURES_OFFERED = 3  # offered all, a small model always picks the same one
+REMEMBERED_TITLES = 1000
 
 Text = Annotated[str, Field(min_length=1)]
 Sentence = Annotated[str, Field(pattern=r'^[A-Z]([^."`\\\n]|\.[0-9]){10,}\.$')]
-Title = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 class Proposal(Reply):
     idea_title: Text
+    cancer_type: str
     biological_hypothesis: Text
     analytical_methodological_implementation: Text
-    parameter_type: Text
+    estimated_complexity: Annotated[int, Field(ge=1, le=5)]
+    parameter_type: str
+    analysis_principle: str
 
 
 class Proposals(Reply):
     ideas: Annotated[list[Proposal], Field(min_length=1)]
 
 
-class Formatted(Reply):
-    idea_title: Title
+class Batch(NamedTuple):
+    """One cycle at one level of creativity, and how many ideas it still lacks."""
+
+    key: str
+    level: Creativity
+    cycle: int
+    wanted: int
+
+    def fields(self, earlier: list[Idea], place: int = 0) -> dict[str, Any]:
+        number = max((idea.idea_number for idea in earlier), default=0) + 1 + place
+        counter = len({idea.batch for idea in earlier} | {self.key})
+        labels = {"idea_quality": self.level, "cycle": self.cycle, "global_cycle_counter": counter}
+        return {
+            "idea_number": number,
+            "idea_uid": digest(self.key, number)[:12],
+            "source": "agent",
+            "batch": self.key,
+            **labels,
+        }
 
 
-def frames(vocabulary: Vocabulary, count: int) -> list[Idea]:
+def batches(team: Team, stored: list[Idea]) -> list[Batch]:
+    """What the study asks for and its database lacks. So a command repeats itself, and more come only on request."""
+    settings, generation = team.study.settings, team.study.settings.generation
+    asked = settings.question, team.model("ideator"), settings.seed, generation.cell_types
+    keys = {
+        digest(asked, cycle, level): (level, cycle)
+        for cycle in range(1, generation.cycles + 1)
+        for level in generation.creativity
+    }
+    lacking = {key: generation.ideas_per_cycle - sum(idea.batch == key for idea in stored) for key in keys}
+    return [Batch(key, *keys[key], wanted) for key, wanted in lacking.items() if wanted > 0]
+
+
+def propose(
+    team: Team,
+    vocabulary: Vocabulary,
+    batch: Batch,
+    earlier: list[Idea],
+    titles: list[str],
+    failures: Sequence[Failure],
+) -> list[Idea]:
+    """A capable model's ideas. It is told the titles of all that came before."""
+    cell_types = team.study.settings.generation.cell_types
+    facts = {
+        "count": batch.wanted,
+        "level": batch.level,
+        "cell_types": cell_types,
+        "earlier": titles[-REMEMBERED_TITLES:],
+    }
+    step = Step("ideator", "propose", Proposals, _context(team, vocabulary) | facts, varied=True)
+    return [
+        Idea(**batch.fields(earlier, place), **proposal.model_dump()).after("generate", team.model("ideator"))
+        for place, proposal in enumerate(team.ask(step, failures, salt=len(earlier)).ideas[: batch.wanted])
+    ]
+
+
+def frames(vocabulary: Vocabulary, wanted: list[Batch], earlier: list[Idea], cell_types: int | None) -> list[Idea]:
     """Ideas for a small model to complete. Left free it repeats itself, so each has its kind and first class already.
 
-    The basic kinds come first, for the commonest classes. No pair of kind and class comes twice before all have come
-    once, and asking for more keeps the first ones.
+    No pair of the two comes twice at a level before all have come once, counting the earlier ideas.
     """
-    kinds = [kind for kind in specs.kinds_for(vocabulary).values() if kind not in NEED_THRESHOLDS]
-    populations = [*vocabulary.groups, *vocabulary.classes]
-    laps = [
-        (lap >= BASIC_LAPS or kind not in specs.BASIC, kind, "" if kind in CLASSLESS else population)
-        for lap in range(len(populations))
-        for kind, population in zip(kinds, itertools.cycle(populations[lap:] + populations[:lap]))
-        if not kind.apart or _apart(population, vocabulary)
-    ]
-    pairs = dict.fromkeys(
-        (kind.model_fields["kind"].default, cells) for _, kind, cells in sorted(laps, key=itemgetter(0))
-    )
-    return [
-        Idea(
-            idea_number=number, idea_title=f"{kind} {cells}", parameter_type=kind, cell_type_code=cells, source="agent"
+    made = list(earlier)
+    for batch in wanted:
+        used = sum(idea.idea_quality == batch.level and bool(idea.frame) for idea in made)
+        pairs = itertools.islice(
+            itertools.cycle(list(_pairs(vocabulary, batch.level, cell_types))), used, used + batch.wanted
         )
-        for number, (kind, cells) in zip(range(1, count + 1), itertools.cycle(pairs))
-    ]
+        for kind, cells in pairs:
+            made.append(
+                Idea(**batch.fields(made), idea_title=f"{kind} {cells}", parameter_type=kind, frame=[kind, cells])
+            )
+    return made[len(earlier) :]
 
 
-def propose_spec(team: Team, vocabulary: Vocabulary, frame: Idea, failures: Sequence[Failure]) -> Idea:
+def complete(team: Team, vocabulary: Vocabulary, frame: Idea, failures: Sequence[Failure]) -> Idea:
     """A small model completes a spec and says why it might matter. The idea is titled by what is computed."""
-    kind, cells = specs.KINDS[frame.parameter_type], frame.cell_type_code
+    kind, cells = specs.KINDS[frame.frame[0]], frame.frame[1]
+    partners = _apart(cells, vocabulary) if cells else []
+    partners = [
+        name for name in partners if name in vocabulary.classes or not team.study.settings.generation.cell_types
+    ]
     features = [feature for feature in vocabulary.features if feature not in DIRECTIONAL] or [""]
-    counts_cells = kind in (specs.Density, specs.Fraction, specs.Ratio, specs.Diversity)
+    counts_cells = kind in (specs.Density, specs.Fraction, specs.Ratio, specs.Diversity) and vocabulary.compartments
     narrowed = {
         "cells": one_of([cells]) if cells else None,
-        "other": one_of(_apart(cells, vocabulary) or [cells]) if cells and kind is not specs.Fraction else None,
-        "compartment": one_of([ANYWHERE, *vocabulary.compartments])
-        if counts_cells and vocabulary.compartments
-        else None,
+        "other": one_of(partners or [cells]) if cells and kind is not specs.Fraction else None,
+        "compartment": one_of([ANYWHERE, *vocabulary.compartments]) if counts_cells else None,
         "region": one_of(vocabulary.compartments or [""]),
         "feature": one_of(random.Random(frame.idea_number).sample(features, min(len(features), FEATURES_OFFERED))),
         "radius_um": one_of(RADII_UM),
+        "graph": one_of(["delaunay", "radius"]),
         "size": one_of(RADII_UM),
     }
     reply = create_model("Idea", __base__=Reply, **spec_fields(kind, narrowed), hypothesis=(Sentence, ...))
@@ -105,60 +194,31 @@ def propose_spec(team: Team, vocabulary: Vocabulary, frame: Idea, failures: Sequ
         idea_title=spec.title,
         biological_hypothesis=hypothesis,
         analytical_methodological_implementation=spec.definition,
+        analysis_principle="direct measurement",
+        estimated_complexity=1 + list(LEVELS).index(frame.idea_quality),  # pyright: ignore[reportArgumentType]
         spec=spec.model_dump(),
     )
 
 
-def propose(
-    team: Team, vocabulary: Vocabulary, earlier: list[Idea], count: int, failures: Sequence[Failure]
-) -> list[Idea]:
-    """A capable model's next cycle of ideas, in its own words."""
-    facts = _context(team, vocabulary) | {"count": count, "earlier": [idea.idea_title for idea in earlier]}
-    proposals = team.ask(Step("ideator", "propose", Proposals, facts, varied=True), failures).ideas[:count]
-    return [
-        Idea(idea_number=number, source="agent", **proposal.model_dump()).after("generate", team.model("ideator"))
-        for number, proposal in enumerate(proposals, len(earlier) + 1)
-    ]
-
-
-def split_list(text: str) -> list[str]:
-    """A person's ideas, word for word: numbered, on one line or several; bulleted; or one to a line."""
-    text = re.sub(r"(?m)^\s*#.*$", "", text)
-    marks = re.finditer(r"(?m)(^[ \t]*|(?<=\s))\(?(\d+)[.)](?:\s+|(?=[^\W\d]))", text)
-    starts: list[re.Match[str]] = []
-    for mark in marks:  # within a line, only the next number starts an idea: "within 30. Then" does not
-        if (
-            mark.start() == 0
-            or text[mark.start() - 1] == "\n"
-            or int(mark[2]) == (int(starts[-1][2]) if starts else 0) + 1
-        ):
-            starts.append(mark)
-    starts = starts or list(re.finditer(r"(?m)^[ \t]*[-*•–]\s+", text)) or list(re.finditer(r"(?m)^", text))
-    opening = text[: starts[0].start()].strip()
-    ends = [mark.start() for mark in starts[1:]] + [len(text)]
-    items = [
-        "" if opening.endswith(":") else opening,
-        *(text[mark.end() : end] for mark, end in zip(starts, ends, strict=True)),
-    ]
-    ideas = [" ".join(item.split()) for item in items if item.strip()]
-    if not 0 < len(ideas) <= MOST_IDEAS or max(map(len, ideas)) > LONGEST_IDEA:
-        raise InputError(
-            f"The list must have 1 to {MOST_IDEAS:,} ideas of at most {LONGEST_IDEA:,} characters each, and has "
-            f'{len(ideas):,}. Write them as "1. Fraction of CD8 T cells. 2. …".'
+def _pairs(vocabulary: Vocabulary, level: Creativity, cell_types: int | None) -> Iterator[tuple[str, str]]:
+    def fits(kind: type[Spec]) -> bool:
+        named = 0 if kind in CLASSLESS else 1 + ("other" in kind.model_fields and kind is not specs.Fraction)
+        return (
+            kind.applies_to(vocabulary)
+            and cell_types in (None, named)
+            and named <= max(len(vocabulary.classes), 2 * (not cell_types))
         )
-    return ideas
 
-
-def as_written(number: int, wording: str) -> Idea:
-    return Idea(
-        idea_number=number, idea_title=wording, analytical_methodological_implementation=wording, source="person"
-    )
-
-
-def format_idea(team: Team, idea: Idea, failures: Sequence[Failure]) -> Idea:
-    """The agent files the idea under a title. It cannot alter the person's wording, which is what is implemented."""
-    reply = team.ask(Step("formatter", "title", Formatted, {"idea": idea.wording}), failures)
-    return idea.after("format", team.model("formatter"), idea_title=reply.idea_title)
+    kinds = list(filter(fits, LEVELS[level])) or [kind for each in LEVELS.values() for kind in each if fits(kind)]
+    if not kinds:
+        raise InputError(
+            f"No spec here is about {cell_types} cell types. Lower generation.cell_types, or use a capable model."
+        )
+    populations = vocabulary.classes if cell_types else [*vocabulary.groups, *vocabulary.classes]
+    for lap in range(len(populations)):
+        for kind, population in zip(kinds, itertools.cycle(populations[lap:] + populations[:lap])):
+            if not (kind in CLASSLESS and lap) and (not kind.apart or _apart(population, vocabulary)):
+                yield kind.model_fields["kind"].default, "" if kind in CLASSLESS else population
 
 
 def _context(team: Team, vocabulary: Vocabulary) -> dict[str, Any]:

@@ -1,21 +1,22 @@
-"""Review, de-duplication and refinement. Where a small model cannot do a role, rules do, and the record says so."""
+"""Review and refinement. Where a small model cannot do a role, rules do, and the record says so."""
 
 import contextlib
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from typing import Any, Literal
 
-from pydantic import Field, create_model
+from pydantic import create_model
 
 from ..study.attempts import Failure
 from ..study.records import RULES, Idea
 from ..wsi import specs
+from ..wsi.spark.contract import cell_type_code
 from ..wsi.specs import Spec
 from ..wsi.vocabulary import Vocabulary
+from ..wsi.wording import Reader
 from .spec_replies import available_data, one_of
 from .team import Reply, Step, Team
-from .wording import Reader, Unreadable
 
-MOST_SIMILARITY = 8
+PERSON = "a person"
 ASKS_FOR = {
     "density": "density",
     "fraction": "fraction",
@@ -24,18 +25,7 @@ ASKS_FOR = {
     "share_with_neighbour": "fraction",
     "neighbour_count": "count",
     "mixing": "mixing score",
-    "feature_summary": "cell feature",
 }
-
-
-class Review(Reply):
-    rejection_reason: str
-    rejection: Literal["yes", "no"]
-
-
-class Likeness(Reply):
-    most_similar_idea: int
-    similarity_score: Annotated[int, Field(ge=1, le=10)]
 
 
 class Refinement(Reply):
@@ -44,96 +34,94 @@ class Refinement(Reply):
     implementation_steps: list[str]
 
 
-def review(team: Team, reader: Reader, idea: Idea, failures: Sequence[Failure]) -> Idea:
-    """Rejects an idea that needs data which the cohort lacks."""
-    if idea.spec:
-        return idea.after("review", RULES, "A spec can name only data that the cohort has.")
-    if team.capable("reviewer"):
-        facts = {"data": available_data(reader.vocabulary), "idea": idea}
-        reply, by = team.ask(Step("reviewer", "review", Review, facts), failures), team.model("reviewer")
-        reason = (reply.rejection_reason or "No reason was given.") if reply.rejection == "yes" else None
-    else:
-        reason, by = reader.missing_data(idea.analytical_methodological_implementation), RULES
-    return idea.stopped("review", by, "rejected", reason) if reason else idea.after("review", by)
-
-
-def without_repeats(ideas: list[Idea]) -> list[Idea]:
-    """Marks each idea that has the same spec or the same words as an earlier one."""
-    first: dict[str, Idea] = {}
-    marked = []
-    for idea in ideas:
-        identity = (
-            specs.parse(idea.spec).canonical if idea.spec else idea.analytical_methodological_implementation.casefold()
+def review(team: Team, reader: Reader, picks: dict[str, Spec], idea: Idea, failures: Sequence[Failure]) -> Idea:
+    """Rejects an idea that needs data which the cohort lacks, or that has not the required number of cell types."""
+    wording, by, closest = idea.analytical_methodological_implementation, RULES, []
+    if spec := specs.parse(idea.spec) if idea.spec else picks.get(wording):
+        reason, classes = None, spec.classes([*spec.cells, *getattr(spec, "other", ())])
+    elif idea.rejection == "yes":
+        reason, classes, by = idea.rejection_reason or "Its file marks it as rejected.", [], "its file"
+    elif team.capable("reviewer"):
+        fields = {
+            "rejection_reason": str,
+            "rejection": Literal["yes", "no"],
+            "classes": list[one_of(reader.vocabulary.classes)],
+        }
+        reply: Any = create_model("Review", __base__=Reply, **fields)
+        verdict = team.ask(
+            Step("reviewer", "review", reply, {"data": available_data(reader.vocabulary), "idea": idea}), failures
         )
-        twin = first.setdefault(identity, idea) if idea.status == "open" else idea
-        marked.append(idea if twin is idea else as_duplicate(idea, twin, RULES))
-    return marked
+        reason = (verdict.rejection_reason or "No reason was given.") if verdict.rejection == "yes" else None
+        classes, by = verdict.classes, team.model("reviewer")
+    else:
+        reason, closest = reader.missing_data(wording), [each.model_dump() for each in reader.read(wording).closest]
+        named = (name for tag in reader.tags(wording) if tag.kind == "NAME" for name in tag.classes)
+        classes = [member for name in named for member in reader.vocabulary.groups.get(name, [name])]
+    classes, required = sorted(set(classes)), team.study.settings.generation.cell_types
+    if not reason and required and len(classes) != required:
+        reason, closest = f"It is about {len(classes)} cell types, and generation.cell_types requires {required}.", []
+    facts = {"classes": classes, "cell_type_code": cell_type_code(classes, reader.tagger) or idea.cell_type_code}
+    if reason:
+        return idea.stopped(
+            "review", by, "rejected", reason, rejection="yes", rejection_reason=reason, closest=closest, **facts
+        )
+    return idea.after("review", by, rejection="no", **facts)
 
 
-def deduplicate(team: Team, idea: Idea, earlier: list[Idea], failures: Sequence[Failure]) -> Idea:
-    """A person's idea is a duplicate only if it is the same: a model's sense of likeness does not overrule them."""
-    if not earlier or idea.spec or idea.source == "person" or not team.capable("duplicate_judge"):
-        return idea.after("de-duplicate", RULES)
-    by_number, by = {other.idea_number: other for other in earlier}, team.model("duplicate_judge")
-
-    def check(reply: Likeness) -> None:
-        if reply.most_similar_idea not in by_number:
-            raise ValueError("most_similar_idea must be the number of an earlier idea in the list.")
-
-    reply = team.ask(Step("duplicate_judge", "compare", Likeness, {"idea": idea, "earlier": earlier}, check), failures)
-    if reply.similarity_score > MOST_SIMILARITY:
-        return as_duplicate(idea, by_number[reply.most_similar_idea], by)
-    return idea.after(
-        "de-duplicate", by, f"Nearest is idea {reply.most_similar_idea}, at {reply.similarity_score} of 10."
-    )
-
-
-def as_duplicate(idea: Idea, twin: Idea, by: str) -> Idea:
-    return idea.stopped("de-duplicate", by, "duplicate", f"The same as idea {twin.idea_number}.")
-
-
-def refine(team: Team, reader: Reader, idea: Idea, failures: Sequence[Failure]) -> Idea:
+def refine(team: Team, reader: Reader, picks: dict[str, Spec], idea: Idea, failures: Sequence[Failure]) -> Idea:
     """Settles how an idea is to be computed, or declines it."""
     if idea.spec:
-        return idea.after("refine", RULES, implementation_steps=_numbered(specs.parse(idea.spec).body()))
+        return _as_spec(idea, specs.parse(idea.spec), RULES)
+    if picked := picks.get(idea.analytical_methodological_implementation):
+        return _as_spec(idea, picked, PERSON, "Picked from the closest definitions.")
     if not (team.capable("refiner") and team.capable("coder")):
         return _read(team, reader, idea, failures)
     facts, by = {"data": available_data(reader.vocabulary), "idea": idea}, team.model("refiner")
     reply = team.ask(Step("refiner", "plan", Refinement, facts), failures)
     if reply.decision_refinement != "feasible":
-        return idea.stopped("refine", by, "declined", reply.decision_refinement_clarification or "No reason was given.")
-    steps = _numbered(reply.implementation_steps)
-    return idea.after("refine", by, reply.decision_refinement_clarification, implementation_steps=steps)
+        return _declined(idea, by, reply.decision_refinement_clarification or "No reason was given.", ())
+    return idea.after(
+        "refine", by, **reply.model_dump() | {"implementation_steps": _numbered(reply.implementation_steps)}
+    )
 
 
 def _read(team: Team, reader: Reader, idea: Idea, failures: Sequence[Failure]) -> Idea:
-    """Rules read the wording as a spec, and the model, which may veto but not choose, must agree on its kind."""
+    """Rules read the wording as a spec. Where its names would fit another basic kind, the model may veto."""
     wording, by = idea.analytical_methodological_implementation, team.model("refiner")
-    try:
-        spec = reader.read(wording)
-    except Unreadable as error:
-        return idea.stopped("refine", RULES, "declined", str(error))
-    accepted = {"spec": spec.model_dump(), "implementation_steps": _numbered(spec.body())}
-    options = sorted({ASKS_FOR[kind] for kind in _possible_kinds(spec, reader.vocabulary)})
-    if len(options) == 1:
-        return idea.after("refine", RULES, "No other kind of measure uses what it names.", **accepted)
+    spec, reason, closest = reader.read(wording)
+    if not spec:
+        return _declined(idea, RULES, reason, closest)
+    if spec.kind not in ASKS_FOR or len(options := _could_ask_for(spec, reader.vocabulary)) == 1:
+        return _as_spec(idea, spec, RULES)
     reply = create_model("Choice", __base__=Reply, asks_for=(one_of(options), ...))
     chosen = team.ask(Step("refiner", "classify", reply, {"idea": wording}), failures).model_dump()["asks_for"]
     if chosen != ASKS_FOR[spec.kind]:
-        reason = f'Rules read it as "{spec.title}", but the model thinks that it asks for a {chosen}. Reword it.'
-        return idea.stopped("refine", by, "declined", reason)
-    return idea.after("refine", f"{RULES} and {by}", **accepted)
+        return _declined(
+            idea, by, f'Rules read it as "{spec.title}", but the model thinks that it asks for a {chosen}.', closest
+        )
+    return _as_spec(idea, spec, RULES, f"{by} agreed on its kind.")
 
 
-def _possible_kinds(spec: Spec, vocabulary: Vocabulary) -> list[str]:
-    """The kinds that could use everything that the spec names."""
+def _could_ask_for(spec: Spec, vocabulary: Vocabulary) -> list[str]:
     named = {name: value for name, value in spec.model_dump(exclude={"kind", "statistic"}).items() if value}
-    possible = []
-    for name in ASKS_FOR:
+    possible = set()
+    for name, asks_for in ASKS_FOR.items():
         with contextlib.suppress(ValueError):
             specs.KINDS[name].model_validate(named).resolve(vocabulary)
-            possible.append(name)
-    return possible
+            possible.add(asks_for)
+    return sorted(possible)
+
+
+def _as_spec(idea: Idea, spec: Spec, by: str, note: str = "") -> Idea:
+    steps = _numbered(spec.body())
+    return idea.after(
+        "refine", by, note, spec=spec.model_dump(), decision_refinement="feasible", implementation_steps=steps
+    )
+
+
+def _declined(idea: Idea, by: str, reason: str, closest: Sequence[Spec]) -> Idea:
+    decision = {"decision_refinement": "not feasible", "decision_refinement_clarification": reason}
+    return idea.stopped("refine", by, "declined", reason, closest=[each.model_dump() for each in closest], **decision)
 
 
 def _numbered(steps: list[str]) -> dict[str, str]:

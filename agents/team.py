@@ -1,7 +1,6 @@
 """Asks a study's agents for typed replies: from the cache where it can, and otherwise as a crew."""
 
 import functools
-import re
 import time
 import tomllib
 from collections.abc import Callable, Sequence
@@ -13,11 +12,12 @@ import jinja2
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..study.attempts import Failure, Repairable
-from ..study.files import digest, write_text
+from ..study.files import digest, unfenced, write_text
 from ..study.records import Call
 from ..study.settings import Role
 from ..study.workspace import Study
-from .models import Completion, Request, is_capable, open_model
+from .budget import Budget, tokens_in
+from .models import Completion, Model, Request, is_capable, open_model
 
 TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
 
@@ -53,6 +53,8 @@ class Team:
     def __init__(self, study: Study) -> None:
         self.study = study
         self.calls: list[Call] = []
+        self.budget = Budget(study.settings.limits.budget_usd)
+        self.stage = ""
 
     def model(self, role: Role) -> str:
         return self.study.settings.model_for(role).model
@@ -79,10 +81,10 @@ class Turn:
     """One step of one attempt. Its key covers the model, the prompt, the schema, the seed and the attempt."""
 
     def __init__(self, team: Team, step: Step[Any], failures: Sequence[Failure], salt: object) -> None:
-        settings, prompts = team.study.settings, _prompts(step.role)
+        settings, file = team.study.settings, prompts(step.role)
         self.team, self.step, self.choice = team, step, settings.model_for(step.role)
-        self.persona = {name: prompts[name] for name in ("role", "goal", "backstory")}
-        self.prompt = _template(prompts["tasks"][step.task]).render(step.facts).strip()
+        self.persona = {name: file[name] for name in ("role", "goal", "backstory")}
+        self.prompt = _template(file["tasks"][step.task]).render(step.facts).strip()
         if failures and failures[-1].code is None:
             self.prompt += f"\n\nAn earlier reply could not be used. {failures[-1].reason}"
         self.schema = step.reply.model_json_schema()
@@ -93,38 +95,43 @@ class Turn:
         if self.path.exists():
             cached = Cached.model_validate_json(self.path.read_bytes())
             self.reply = step.reply.model_validate(cached.reply)
-            team.calls.append(cached.call.model_copy(update={"cached": True}))
+            team.calls.append(cached.call.model_copy(update={"cached": True, "stage": team.stage}))
 
     def answer(self, messages: list[dict[str, str]]) -> Reply:
         if self.reply:
             return self.reply
         limits = self.team.study.settings.limits
         model = open_model(self.choice, limits.call_seconds)
-        most_tokens, start = limits.reply_tokens or model.reply_tokens, time.monotonic()
-        call = Call(role=self.step.role, model=self.choice.model)
-        self.team.calls.append(call)
+        most_tokens = limits.reply_tokens or model.reply_tokens
+        request = Request(messages, self.schema, int(self.key[:7], 16), self.step.varied, most_tokens)
+        call = Call(stage=self.team.stage, role=self.step.role, model=self.choice.model)
+        with self.team.budget.spending(call, self.choice, request):
+            self.team.calls.append(call)
+            reply = self._complete(model, request, call)
+        write_text(self.path, Cached(call=call, messages=messages, reply=reply.model_dump()).model_dump_json(indent=1))
+        self.reply = reply
+        return reply
+
+    def _complete(self, model: Model, request: Request, call: Call) -> Reply:
+        start = time.monotonic()
         try:
-            completion = model.complete(
-                Request(messages, self.schema, int(self.key[:7], 16), self.step.varied, most_tokens)
-            )
-            call.prompt_tokens, call.reply_tokens = completion.prompt_tokens, completion.reply_tokens
-            reply = self._validated(completion, most_tokens)
+            completion = model.complete(request)
+            # A server that does not count tokens must not be free of the budget.
+            call.prompt_tokens = completion.prompt_tokens or tokens_in(request.messages)
+            call.reply_tokens = completion.reply_tokens or tokens_in(completion.text)
+            return self._validated(completion, request.most_tokens)
         except Exception as error:
             call.error = str(error)
             raise
         finally:
             call.seconds = round(time.monotonic() - start, 3)
-        write_text(self.path, Cached(call=call, messages=messages, reply=reply.model_dump()).model_dump_json(indent=1))
-        self.reply = reply
-        return reply
 
     def _validated(self, completion: Completion, most_tokens: int) -> Reply:
         if completion.cut_off:
             raise Repairable(
                 f"The reply was cut off at its length limit of {most_tokens} tokens (limits.reply_tokens)."
             )
-        text = re.sub(r"(?s)^\s*(<think>)?(?![\s{]).*?</think>", "", completion.text, count=1).strip()
-        if not (text := re.sub(r"(?s)^[^{]*```(?:json)?\s*(.*)```.*$", r"\1", text)):
+        if not (text := unfenced(completion.text)):
             raise Repairable("The reply was empty.")
         try:
             reply = self.step.reply.model_validate_json(text)
@@ -140,7 +147,7 @@ class Turn:
 
 
 @functools.cache
-def _prompts(role: Role) -> dict[str, Any]:
+def prompts(role: Role) -> dict[str, Any]:
     return tomllib.loads((Path(__file__).parent / "prompts" / f"{role}.toml").read_text(encoding="utf-8"))
 
 

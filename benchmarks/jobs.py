@@ -97,7 +97,7 @@ def panel(case: Case) -> Work:
         bench, (slide,) = Bench(study, cohort.vocabulary), cohort.slides
         jobs = [bench.job(catalogue.from_spec(spec, source="panel")) for spec in standard_panel(cohort.vocabulary)]
         with open_sandbox() as box:
-            bench.measure(slide.key, jobs, box)
+            bench.measure(slide, jobs, box)
         assert len(bench.stored(slide.key)) >= 300
         return [slide.cells, slide.nucleus_um2]
 

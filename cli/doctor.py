@@ -6,14 +6,13 @@ from functools import partial
 from pathlib import Path
 
 import httpx
-from pydantic import ValidationError
 
 from .. import sandbox
 from ..agents.models import open_model
 from ..flows import preflight
 from ..outcomes.clinical import Clinical
 from ..study import settings
-from ..study.errors import CellwrightError, InputError
+from ..study.errors import CellwrightError
 from ..study.workspace import Study
 from ..wsi.measuring import open_sandbox
 from ..wsi.sources import Sources
@@ -26,7 +25,8 @@ def examine(folder: Path | None) -> int:
     checks: list[tuple[str, Callable[[], str]]] = [("Sandbox", _sandbox), ("Prefect", _prefect)]
     checks.append(("Dask", lambda: preflight.check_scheduler(scheduler) if scheduler else "will start a local cluster"))
     checks += [
-        ("Model", partial(_model, choice)) for choice in (study.settings.models if study else [_default_model()])
+        ("Model", partial(_model, choice))
+        for choice in (study.settings.models if study else [settings.from_environment_alone(settings.ModelChoice)])
     ]
     if study:
         checks += [("Slides", partial(_slides, study)), ("Outcome", partial(_outcome, study))]
@@ -65,13 +65,6 @@ def _prefect() -> str:
     except httpx.HTTPError as error:
         raise CellwrightError(f"{address} does not answer ({error}). Start it, or unset PREFECT_API_URL.") from None
     return f"answers at {address}"
-
-
-def _default_model() -> settings.ModelChoice:
-    try:
-        return settings.ModelChoice(**settings.from_environment(*settings.ModelChoice.model_fields))
-    except ValidationError as error:
-        raise InputError(settings.explain(error)) from None
 
 
 def _model(choice: settings.ModelChoice) -> str:

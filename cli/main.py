@@ -20,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(init)
 
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A folder with a study.toml.")]
 
 
@@ -40,19 +41,39 @@ def demo(folder: Annotated[Path, typer.Argument(metavar="[DIR]")] = Path("cellwr
 def discover(
     study: StudyFolder,
     ideas: Annotated[
-        Path | None, typer.Option(help="A numbered list of your own ideas, in place of the agents'.")
+        Path | None, typer.Option(help="A file of your own ideas, or of SPARK's, in place of the agents'.")
     ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and money.")] = False,
 ) -> None:
     """Turn ideas into biomarkers, test them against the outcome, and write the report."""
     from ..flows import preflight
     from ..study.files import read_text
-    from . import output
+    from . import choosing, output
 
     text = read_text(ideas) if ideas else None
-    opened, _ = preflight.for_discovery(study, text)
-    from ..flows.discover import discover
+    opened, _ = preflight.for_discovery(study, text, models=not dry_run)
+    from ..flows.discover import discover, estimate
 
-    output.results(discover(str(opened.folder), text))
+    if dry_run:
+        return output.estimate(estimate(str(opened.folder), text), opened.settings)
+    results = discover(str(opened.folder), text)
+    if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and choosing.ask(opened, results.run):
+        results = discover(str(opened.folder), text)
+    return output.results(results)
+
+
+@app.command()
+def check(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJson = False) -> None:
+    """Probe a function, ours or SPARK's, on simulated tissue."""
+    from ..study.settings import Limits, from_environment_alone
+    from ..wsi.checking import check
+    from . import output
+
+    verdicts = check(file, from_environment_alone(Limits))
+    if as_json:
+        print(json.dumps({"parameters": verdicts}))
+    else:
+        output.verdicts(verdicts)
 
 
 @app.command(context_settings={"allow_extra_args": True})
@@ -91,7 +112,7 @@ def associate(study: StudyFolder) -> None:
 def inspect(
     file: Annotated[Path, typer.Argument(metavar="FILE")],
     um_per_px: Annotated[float | None, typer.Option(help="The scale, if the file does not state it.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Say what is in a file of cells, or an image."""
     if um_per_px is not None and not 0 < um_per_px < math.inf:

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from rich import box
@@ -11,10 +13,14 @@ from rich.table import Table
 from ..study.progress import console
 
 if TYPE_CHECKING:
+    from ..agents.estimate import Line
+    from ..study.records import Run
+    from ..study.settings import Settings
     from ..tasks.results import Results
 
 RANKED = 8
 LISTED = 10
+OUT = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 140)
 
 os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
 os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
@@ -40,34 +46,93 @@ logging.getLogger("cellwright").setLevel(logging.INFO)
 
 def results(results: "Results") -> None:
     from ..report import wording
+    from ..report.funnel import funnel
 
-    out = Console(highlight=False, markup=False, emoji=False)
-    out.width = out.width if out.is_terminal else 140
     run, analysis = results.run, results.analysis
-    print(f"\n{printable(wording.headline(run, analysis))}")
+    if run.ideas:
+        rows = [
+            (
+                s.name,
+                s.left,
+                f"{s.calls:,}",
+                f"{s.prompt_tokens + s.reply_tokens:,}",
+                f"{s.usd:.2f}",
+                f"{s.seconds:.0f}",
+            )
+            for s in funnel(run)
+        ]
+        _table(console, ["Stage", "Left", "Calls", "Tokens", "US$", "Seconds"], rows)
+    print(printable(wording.headline(run, analysis)))
     if analysis and analysis.associations:
-        table = Table("Parameter", f"{printable(analysis.effect)} (95% CI)", "p", "q", "Direction", box=box.SIMPLE_HEAD)
         titles = {parameter.parameter: parameter.title for parameter in run.parameters}
-        for row in analysis.associations[:RANKED]:
-            entries = titles[row.parameter], wording.effect(row), wording.number(row.p), wording.number(row.q)
-            table.add_row(*map(printable, (*entries, row.note or row.direction)), style="bold" if row.found else None)
-        out.print(table)
+        rows = [
+            (
+                titles[row.parameter],
+                wording.effect(row),
+                wording.number(row.p),
+                wording.number(row.q),
+                row.note or row.direction,
+            )
+            for row in analysis.associations[:RANKED]
+        ]
+        _table(OUT, ["Parameter", f"{analysis.effect} (95% CI)", "p", "q", "Direction"], rows)
     print(f"Report: {results.report}")
+    setbacks = _setbacks(run)
+    for lines in setbacks[:LISTED] + [[f"The report lists {len(setbacks) - LISTED} more."]] * (len(setbacks) > LISTED):
+        print("\n".join(map(printable, lines)))
+    if any(idea.closest for idea in run.ideas):
+        print(
+            f"To use one of the closest, set its `pick` in {results.report.parents[1] / 'choices.toml'} and run again."
+        )
 
-    own = {measure.name for measure in run.measures if measure.source == "person"}
-    setbacks = [f"{name}: {reason}" for name, reason in run.failures.items()]
-    setbacks += [
-        f'Idea {idea.idea_number}, "{idea.wording}", {idea.status}: {idea.reason}'
-        for idea in run.ideas
-        if idea.status == "failed" or (idea.source == "person" and idea.status != "coded")
+
+def _setbacks(run: "Run") -> list[list[str]]:
+    """What a person asked for and did not get, and whatever failed."""
+    from ..wsi.specs import parse
+
+    own = {measure.name for measure in run.measures if measure.source == "person"} - set(run.failures)
+    ideas = [
+        idea for idea in run.ideas if idea.status == "failed" or (idea.source == "person" and idea.status != "coded")
     ]
-    setbacks += [
-        f"{p.parameter} excluded: {p.reason}"
-        for p in run.parameters
-        if p.measure in own - set(run.failures) and p.reason
+    return [
+        *([f"{name}: {reason}"] for name, reason in run.failures.items()),
+        *(
+            [f'Idea {idea.idea_number}, "{idea.wording}", {idea.status}: {idea.reason}']
+            + [f"  Closest {number}: {parse(spec).title}" for number, spec in enumerate(idea.closest, 1)]
+            for idea in ideas
+        ),
+        *(
+            [f"{each.parameter} excluded: {each.reason}"]
+            for each in run.parameters
+            if each.measure in own and each.reason
+        ),
     ]
-    for line in setbacks[:LISTED] + [f"The report lists {len(setbacks) - LISTED} more."] * (len(setbacks) > LISTED):
-        print(printable(line))
+
+
+def estimate(lines: list["Line"], settings: "Settings") -> None:
+    rows = [(each.stage, each.model, *(f"{n:,}" for n in each[2:5]), f"{each.usd:.2f}") for each in lines]
+    totals = [sum(each[column] for each in lines) for column in range(2, 6)]  # pyright: ignore
+    rows.append(("In all", "", *(f"{n:,}" for n in totals[:3]), f"{totals[3]:.2f}"))
+    _table(OUT, ["Stage", "Model", "Calls", "Tokens in", "Tokens out", "US$"], rows)
+    print("This assumes that every idea passes at its first attempt. Repairs and a model's reasoning add to it.")
+    if totals[3]:
+        print(f"A run stops before it passes its budget of ${settings.limits.budget_usd:g}.")
+    if totals[3] and any(None in (each.usd_per_million_in, each.usd_per_million_out) for each in settings.models):
+        print("Prices are assumed. Set usd_per_million_in and usd_per_million_out to your model's.")
+
+
+def verdicts(verdicts: dict[str, dict[str, Any]]) -> None:
+    for name, verdict in verdicts.items():
+        print(printable(f"{name}: {'verified' if verdict['verified'] else 'NOT VERIFIED'}"))
+        for probe, finding in (verdict["probes"] or {"trial": verdict["reason"]}).items():
+            print(printable(f"  {probe:12} {finding}"))
+
+
+def _table(to: Console, header: list[str], rows: Sequence[Sequence[str]]) -> None:
+    table = Table(*map(printable, header), box=box.SIMPLE_HEAD)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    to.print(table, soft_wrap=False)
 
 
 def facts(facts: dict[str, Any]) -> None:

@@ -9,6 +9,7 @@ from ..tasks.workers import Workers
 from ..wsi import catalogue
 from ..wsi.measuring import Bench, open_sandbox
 from ..wsi.panel import standard_panel
+from ..wsi.trial import Trials
 from . import preflight
 
 
@@ -19,15 +20,14 @@ def measure(study: str, panel: bool = False, code: list[str] | None = None) -> r
     Args:
         study: The folder that holds `study.toml`.
         panel: Whether to measure the standard panel.
-        code: Python files that each define `measure(patch)`.
+        code: Files or folders of functions, ours or SPARK's.
     """
     opened, given = preflight.for_measuring(study, panel, code or [])
     with opened.writing(), Workers(opened.settings) as workers, open_sandbox() as box:
         cohort = slides.import_cohort(opened, workers)
         bench = Bench(opened, cohort.vocabulary)
 
-        failures = slides.try_out(bench, given, box)
-        measures = [each for each in given if each.name not in failures]
+        measures, failures = slides.try_out(bench, Trials(box, opened.settings.limits, opened.cache / "trials"), given)
         if panel:
             standard = [catalogue.from_spec(spec, source="panel") for spec in standard_panel(cohort.vocabulary)]
             measures += [each for each in standard if each.name not in {own.name for own in given}]

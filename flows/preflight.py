@@ -4,31 +4,34 @@ import socket
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ..agents.ideation import split_list
+from ..agents.lists import read_ideas
 from ..agents.models import open_model
 from ..outcomes.clinical import Clinical
 from ..study.errors import CellwrightError, InputError
-from ..study.records import Measure
+from ..study.records import Idea, Measure
 from ..study.results import require_measurements
 from ..study.workspace import Study
 from ..wsi import catalogue
 from ..wsi.sources import Sources
+from ..wsi.wording.picks import read_choices
 
 
-def for_discovery(folder: str | Path, ideas: str | None) -> tuple[Study, list[str] | None]:
+def for_discovery(folder: str | Path, ideas: str | None, *, models: bool = True) -> tuple[Study, list[Idea] | None]:
     study = _with_slides(folder)
-    wordings = None if ideas is None else split_list(ideas)
+    written = None if ideas is None else read_ideas(ideas)
+    read_choices(study.folder)
     if study.settings.outcome:
         Clinical(study).check()
-    for choice in study.settings.models:
+    for choice in study.settings.models if models else ():
         open_model(choice, study.settings.limits.call_seconds).check()
-    return study, wordings
+    return study, written
 
 
 def for_measuring(folder: str | Path, panel: bool, code: list[str]) -> tuple[Study, list[Measure]]:
     """With the functions to measure, apart from the panel's."""
     study = _with_slides(folder)
-    measures = [catalogue.load(Path(file)) for file in code] if code or panel else catalogue.load_all(study.measures)
+    paths = list(map(Path, code)) if code or panel or not study.measures.exists() else [study.measures]
+    measures = [each for path in paths for each in catalogue.load_all(path)]
     if not measures and not panel:
         raise InputError(f"{study.measures} holds no functions. Run `cellwright discover`, or pass --panel or --code.")
     if len({measure.name for measure in measures}) < len(measures):

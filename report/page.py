@@ -3,7 +3,6 @@
 from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import jinja2
 from markupsafe import Markup
@@ -14,7 +13,9 @@ from ..study.files import write_text
 from ..study.records import Run
 from ..study.results import Patients
 from ..study.workspace import Study
+from ..wsi.specs import parse
 from . import wording
+from .funnel import funnel
 
 DETAILED = 6
 
@@ -25,7 +26,7 @@ PAGES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-PAGES.filters |= {"number": wording.number, "effect": wording.effect, "count": "{:,}".format}
+PAGES.filters |= {"number": wording.number, "effect": wording.effect, "count": "{:,}".format, "spec": parse}
 
 
 def write_report(study: Study, run: Run, table: Patients, analysis: Analysis | None) -> Path:
@@ -43,7 +44,8 @@ def write_report(study: Study, run: Run, table: Patients, analysis: Analysis | N
         figures=_figures(study, run, table, analysis) if analysis else {},
         patients=len(table.patients),
         notes=notes,
-        usage=_usage(run),
+        funnel=funnel(run),
+        models=sorted({decision.by for idea in run.ideas for decision in idea.decisions if "/" in decision.by}),
         version=version("cellwright"),
     )
     write_text(study.results / "report.html", page)
@@ -61,11 +63,3 @@ def _figures(study: Study, run: Run, table: Patients, analysis: Analysis) -> dic
         name: Markup(against_outcome(values, units[name], analysis.outcomes.endpoint, time_name))
         for name, values in zip(best, columns, strict=True)
     }
-
-
-def _usage(run: Run) -> dict[tuple[str, str], Counter[Any]]:
-    usage: dict[tuple[str, str], Counter[Any]] = {}
-    for call in run.calls:
-        counted = call.model_dump(include={"cached", "prompt_tokens", "reply_tokens", "seconds"})
-        usage.setdefault((call.role, call.model), Counter()).update(calls=1, failed=bool(call.error), **counted)
-    return usage

@@ -35,6 +35,7 @@ def thumbnail(slide: Slide) -> str:
     column = ((slide.cells.x[drawn] - lattice.left) / lattice.pixel_um / step).astype(int)
     shown = (row >= 0) & (row < image.shape[0]) & (column >= 0) & (column < image.shape[1])
     image[row[shown], column[shown]] = colour[slide.column("kind")[drawn[shown]]]
+    slide.release()
     picture, file = Image.fromarray(image), io.BytesIO()
     picture.putpalette([value for name in ("#ffffff", *GREYS, *COLOURS) for value in ImageColor.getrgb(name)])
     picture.save(file, "PNG", compress_level=3)

@@ -87,6 +87,10 @@ def _result(ending: dict[str, Any], scratch: Path, bounds: Bounds) -> Result:
         return Result(error=f"The process crashed: {signal.strsignal(-status)}.")
     try:
         reply = json.loads((scratch / "reply.json").read_bytes())
-        return Result(error=str(reply["error"])[:2000]) if "error" in reply else Result(reply["value"])
+        return (
+            Result(error=str(reply["error"])[:2000].encode(errors="replace").decode())
+            if "error" in reply
+            else Result(reply["value"])
+        )
     except (OSError, ValueError, KeyError, TypeError, RecursionError):
         return Result(error=f"The process ended with status {status} and no result.")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -72,3 +73,9 @@ def read_text(path: Path) -> str:
     """The text of a user's file."""
     with reading(path):
         return path.read_text(encoding="utf-8-sig")
+
+
+def unfenced(text: str) -> str:
+    """JSON as models write it: perhaps after their thinking, and perhaps between Markdown fences."""
+    text = re.sub(r"(?s)^\s*(<think>)?(?![\s{\[]).*?</think>|^\s*<think>.*?</think>", "", text, count=1).strip()
+    return re.sub(r"(?s)^[^{\[]*```(?:json)?\s*(.*)```.*$", r"\1", text)

@@ -2,11 +2,12 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
 from .workspace import FORMAT
 
 RULES = "rules"
+PASSED, NOT_TESTED = "passed", "not tested"
 
 Status = Literal["open", "rejected", "duplicate", "declined", "failed", "coded"]
 
@@ -18,18 +19,39 @@ class Decision(BaseModel):
 
 
 class Idea(BaseModel):
-    """A hypothesis on its way to a measure. The first fields have SPARK's names."""
+    """A hypothesis on its way to a measure. The first group of fields is SPARK's, and any other of SPARK's is kept."""
+
+    model_config = ConfigDict(extra="allow", coerce_numbers_to_str=True)
 
     idea_number: int
+    idea_uid: str = ""
     idea_title: str
-    biological_hypothesis: str = ""
+    cancer_type: str = "not stated"
     cell_type_code: str = ""
+    biological_hypothesis: str = ""
     analytical_methodological_implementation: str = ""  # for a person's idea, their own words
+    estimated_complexity: int | str = 1
     parameter_type: str = ""
+    analysis_principle: str = ""
+    idea_quality: str = ""  # the level of creativity that was asked for
+    cycle: int = 0
+    global_cycle_counter: int = 0
+    METADATA_FILE_NAME: str = ""
+    rejection: str = ""
+    rejection_reason: str = ""
+    similarity_scores: list[float] = []
+    most_similar_idea: int | None = None
+    decision_refinement: str = ""
+    decision_refinement_clarification: str = ""
     implementation_steps: dict[str, str] = {}
 
-    source: Literal["agent", "person"]
+    source: Literal["agent", "person"] = "person"
+    batch: str = ""  # the request that an agent's idea answered
+    frame: list[str] = []  # the kind and first class that rules set for a small model
+    classes: list[str] = []  # that it is about
+    compared_with: list[int] = []  # the ideas that `similarity_scores` are of
     spec: dict[str, Any] | None = None
+    closest: list[dict[str, Any]] = []  # specs to pick from, if it was declined
     status: Status = "open"
     reason: str = ""
     measure: str | None = None
@@ -39,14 +61,23 @@ class Idea(BaseModel):
     def wording(self) -> str:
         return self.analytical_methodological_implementation if self.source == "person" else self.idea_title
 
+    def awaits(self, stage: str) -> bool:
+        return self.status == "open" and all(decision.stage != stage for decision in self.decisions)
+
+    def reopened(self) -> Self:
+        """As it was before its last stage."""
+        return self.model_copy(
+            update={"status": "open", "reason": "", "measure": None, "decisions": self.decisions[:-1]}
+        )
+
     def after(self, stage: str, by: str, note: str = "", **changes: Any) -> Self:
         """The idea once a stage has passed it."""
         return self.model_copy(
             update={"decisions": [*self.decisions, Decision(stage=stage, by=by, note=note)]} | changes
         )
 
-    def stopped(self, stage: str, by: str, status: Status, reason: str) -> Self:
-        return self.after(stage, by, reason, status=status, reason=reason)
+    def stopped(self, stage: str, by: str, status: Status, reason: str, **changes: Any) -> Self:
+        return self.after(stage, by, reason, status=status, reason=reason, **changes)
 
 
 class Measure(BaseModel):
@@ -58,16 +89,29 @@ class Measure(BaseModel):
     idea: str = ""
     hypothesis: str = ""
     source: Literal["agent", "person", "panel"]
+    cell_type_code: str = ""  # for a SPARK function, the classes that its patches list
+    probes: dict[str, dict[str, str]] = {}  # each probe's verdict on each parameter
+    vetoes: dict[str, str] = {}  # the parameters that the verification agent excluded, and why
+
+    def objection(self, parameter: str) -> str:
+        """Why a parameter was ruled out before it was measured, or the empty text."""
+        return faults_in(self.probes.get(parameter, {})) or self.vetoes.get(parameter, "")
+
+
+def faults_in(verdicts: dict[str, str]) -> str:
+    return " ".join(verdict for verdict in verdicts.values() if verdict not in (PASSED, NOT_TESTED))
 
 
 class Call(BaseModel):
     """One request to a model, or one reply taken from the cache with what it cost at first."""
 
+    stage: str
     role: str
     model: str
     prompt_tokens: int = 0
     reply_tokens: int = 0
     seconds: float = 0
+    usd: float = 0
     cached: bool = False
     error: str = ""
 
@@ -76,6 +120,7 @@ class SlideRecord(BaseModel):
     name: str
     patient: str | None = None
     key: str
+    image: str | None = None
     classes: dict[str, int]
     compartments: list[str]
     features: list[str]
@@ -103,6 +148,7 @@ class Parameter(BaseModel):
     reason: str
     measure: str
     title: str
+    probes: dict[str, str] = {}
 
 
 class Run(BaseModel):
@@ -111,6 +157,7 @@ class Run(BaseModel):
     format: int = FORMAT
     ideas: list[Idea] = []
     calls: list[Call] = []
+    stage_seconds: dict[str, float] = {}
     measures: list[Measure] = []
     parameters: list[Parameter] = []
     slides: list[SlideRecord] = []

@@ -1,5 +1,6 @@
 """The files in a study's `results/`."""
 
+import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -36,6 +37,11 @@ def write_measurements(study: Study, run: Run, table: Patients) -> None:
     write_csv(study.results / "patients.csv", ["patient", *table.parameters], rows)
     rows = ([getattr(parameter, column) for column in PARAMETER_COLUMNS] for parameter in run.parameters)
     write_csv(study.results / "parameters.csv", PARAMETER_COLUMNS, rows)
+    lists = {
+        "verified": [each.parameter for each in run.parameters if each.verified],
+        "excluded": {each.parameter: each.reason for each in run.parameters if not each.verified} | run.failures,
+    }
+    write_text(study.results / "verification.json", json.dumps(lists, indent=1, ensure_ascii=False))
     write_text(study.results / "run.json", run.model_dump_json(indent=1))
 
 

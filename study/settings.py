@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
@@ -13,11 +13,13 @@ from .files import read_text
 
 DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
-Role = Literal["ideator", "formatter", "reviewer", "duplicate_judge", "refiner", "coder", "code_reviewer"]
+Role = Literal["ideator", "formatter", "reviewer", "duplicate_judge", "refiner", "coder", "code_reviewer", "verifier"]
+Creativity = Literal["basic", "advanced", "creative", "visionary"]
 Aggregate = Literal["mean", "sd", "min", "max", "q05", "q95"]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
+Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0)]
 
 
@@ -34,6 +36,9 @@ class Section(BaseModel):
             if key not in known and key not in cls.model_fields:
                 raise ValueError(f'unknown key "{key}". {closest(key, known)}')
         return given
+
+
+S = TypeVar("S", bound=Section)
 
 
 class Columns(Section):
@@ -108,8 +113,22 @@ class Outcome(Section):
         return [name for name in (self.time, self.event, self.label, *self.covariates) if name]
 
 
+class Generation(Section):
+    cycles: Annotated[int, Field(gt=0, le=100)] = 1
+    ideas_per_cycle: Annotated[int, Field(gt=0, le=100)] = 10
+    creativity: Annotated[list[Creativity], Field(min_length=1)] = list(get_args(Creativity))
+    cell_types: Count | None = None
+    duplicate_threshold: Annotated[int, Field(ge=1, le=10)] = 8
+    compare_with: Count | Literal["all"] = 5
+
+    @field_validator("creativity", mode="before")
+    @classmethod
+    def _from_text(cls, levels: Any) -> Any:
+        return [level.strip() for level in levels.split(",")] if isinstance(levels, str) else levels
+
+
 class Limits(Section):
-    ideas: Annotated[int, Field(gt=0, le=10_000)] = 30
+    budget_usd: Annotated[float, Field(ge=0)] = 10
     repairs: Annotated[int, Field(ge=0, le=20)] = 3
     transport_retries: Annotated[int, Field(ge=0, le=20)] = 4
     concurrent_calls: Annotated[int, Field(gt=0, le=256)] = 16
@@ -126,6 +145,8 @@ class ModelChoice(Section):
     model: str = DEFAULT_MODEL
     base_url: str | None = None
     capable: bool | None = None
+    usd_per_million_in: Price | None = None
+    usd_per_million_out: Price | None = None
 
 
 class Settings(ModelChoice):
@@ -137,12 +158,13 @@ class Settings(ModelChoice):
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
     synonyms: dict[str, str] = {}
     roles: dict[Role, ModelChoice] = {}
+    generation: Generation = Generation()
     limits: Limits = Limits()
     scheduler: str | None = None
     seed: Annotated[int, Field(ge=0)] = 0
 
     def model_for(self, role: Role) -> ModelChoice:
-        return self.roles.get(role) or ModelChoice(model=self.model, base_url=self.base_url, capable=self.capable)
+        return self.roles.get(role) or ModelChoice(**self.model_dump(include=set(ModelChoice.model_fields)))
 
     @property
     def models(self) -> list[ModelChoice]:
@@ -154,6 +176,14 @@ def from_environment(*keys: str) -> dict[str, Any]:
     return {key: value for key in keys if (value := os.environ.get(f"CELLWRIGHT_{key.upper()}"))}
 
 
+def from_environment_alone(section: type[S]) -> S:
+    """For a command that has no study file."""
+    try:
+        return section(**from_environment(*section.model_fields))
+    except ValidationError as error:
+        raise InputError(explain(error)) from None
+
+
 def load(path: Path) -> Settings:
     """Reads a study file. `CELLWRIGHT_*` variables take precedence over it."""
     try:
@@ -161,11 +191,12 @@ def load(path: Path) -> Settings:
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path.name} is not valid TOML: {error}. Correct that line.") from None
     overrides = from_environment(*ModelChoice.model_fields, "scheduler", "seed")
-    if "model" in overrides:  # the file's address and rating belong to the file's model
+    if "model" in overrides:  # the file's address, rating and prices belong to the file's model
         given = {key: value for key, value in given.items() if key not in ModelChoice.model_fields}
     given |= overrides
-    if isinstance(limits := given.get("limits", {}), dict):
-        given["limits"] = limits | from_environment(*Limits.model_fields)
+    for name, section in (("generation", Generation), ("limits", Limits)):
+        if isinstance(table := given.get(name, {}), dict):
+            given[name] = table | from_environment(*section.model_fields)
     try:
         return Settings.model_validate(given)
     except ValidationError as error:

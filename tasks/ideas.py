@@ -1,113 +1,127 @@
-"""The agents' stages. Each runs as a retryable task for every idea, several at a time."""
+"""The agents' stages up to refinement. Each runs as a retryable task for every idea, several at a time."""
 
 import logging
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from .. import sandbox
-from ..agents import coding, ideation, screening
+from ..agents import duplicates, ideation, lists, screening
+from ..agents.estimate import Line, estimate
 from ..agents.team import Team
-from ..agents.wording import Reader
-from ..study.attempts import Failure, Repairable
-from ..study.records import RULES, Idea, Measure
-from ..wsi import catalogue
-from ..wsi.measuring import Bench
+from ..study.attempts import Failure
+from ..study.database import store_ideas, stored_ideas, write_trace
+from ..study.records import RULES, Idea
+from ..study.workspace import Study
+from ..wsi import specs
+from ..wsi.vocabulary import Vocabulary
+from ..wsi.wording import Reader, picks
 from .repair import GaveUp, Job, run_jobs
 
 T = TypeVar("T")
-
-IDEAS_PER_CYCLE = 10
 
 log = logging.getLogger("cellwright")
 
 
 class IdeaStages:
-    def __init__(self, bench: Bench, box: sandbox.Sandbox) -> None:
-        self.bench, self.box = bench, box
-        self.study, self.vocabulary = bench.study, bench.vocabulary
-        self.team = Team(self.study)
-        self.reader = Reader(self.vocabulary, self.study.settings.synonyms, self.study.settings.cohort)
+    """An idea passes each stage once. The database is written after every stage, so a run resumes where it stopped."""
+
+    def __init__(self, study: Study, vocabulary: Vocabulary) -> None:
+        self.study, self.vocabulary, self.team = study, vocabulary, Team(study)
+        self.reader, self.picks = Reader(vocabulary), picks.picked(study.folder, vocabulary)
+        self.stored = stored_ideas(study)
+        self.seconds: Counter[str] = Counter()
+
+    def estimate(self, written: list[Idea] | None) -> list[Line]:
+        wanted = [] if written else ideation.batches(self.team, self.stored)
+        counts = {"cycles": len(wanted), "proposed": sum(batch.wanted for batch in wanted), "stored": len(self.stored)}
+        unfinished = written or [
+            idea for idea in self.stored if idea.source == "agent" and idea.status == "open" and not idea.spec
+        ]
+        return estimate(self.team, self.vocabulary, written=len(unfinished), **counts)
 
     def generate(self) -> list[Idea]:
-        count = self.study.settings.limits.ideas
-        log.info("Asking %s for %d ideas", self.team.model("ideator"), count)
-        if self.team.capable("ideator"):
-            return self._cycles(count)
-        ideas = ideation.frames(self.vocabulary, count)
-        return self._each("generate", ideas, partial(ideation.propose_spec, self.team, self.vocabulary))
-
-    def format(self, wordings: list[str]) -> list[Idea]:
-        log.info("Reading %d ideas with %s", len(wordings), self.team.model("formatter"))
-        ideas = [ideation.as_written(number, wording) for number, wording in enumerate(wordings, 1)]
-        return self._each("format", ideas, partial(ideation.format_idea, self.team))
-
-    def review(self, ideas: list[Idea]) -> list[Idea]:
-        return self._each("review", ideas, partial(screening.review, self.team, self.reader))
-
-    def deduplicate(self, ideas: list[Idea]) -> list[Idea]:
-        standing = [idea for idea in ideas if idea.status == "open"]
-
-        def compare(idea: Idea, failures: Sequence[Failure]) -> Idea:
-            earlier = [other for other in standing if other.idea_number < idea.idea_number]
-            return screening.deduplicate(self.team, idea, earlier, failures)
-
-        return self._each("de-duplicate", screening.without_repeats(ideas), compare)
-
-    def refine(self, ideas: list[Idea]) -> list[Idea]:
-        return self._each("refine", ideas, partial(screening.refine, self.team, self.reader))
-
-    def code(self, ideas: list[Idea]) -> tuple[list[Idea], list[Measure]]:
-        """Only a function that passes its trial is saved. Two wordings that end as one function are one idea."""
-        passed: dict[int, Measure] = {}
-
-        def attempt(idea: Idea, failures: Sequence[Failure]) -> Idea:
-            measure = coding.write(self.team, self.vocabulary, idea, failures)
-            by = RULES if idea.spec else self.team.model("coder")
-            if not measure.spec and (refusal := sandbox.unavailable()):
-                return idea.stopped("code", by, "declined", refusal)
-            if (fault := self.bench.trial(measure, self.box)) and idea.spec:  # no model wrote it, so none can mend it
-                return idea.stopped("code", by, "failed", fault)
-            if fault:
-                raise Repairable(fault, measure.code)
-            passed[idea.idea_number] = measure
-            return idea.after(
-                "code", by, f"{'A spec' if measure.spec else 'Free-form'}, at attempt {len(failures) + 1}."
+        """All the agents' ideas: those of earlier runs, and any more that the study now asks for."""
+        ideas = [self._resumed(idea) for idea in self.stored if idea.source == "agent"]
+        if wanted := ideation.batches(self.team, ideas):
+            log.info("Asking %s for %d ideas", self.team.model("ideator"), sum(batch.wanted for batch in wanted))
+        if not self.team.capable("ideator"):
+            frames = ideation.frames(self.vocabulary, wanted, ideas, self.study.settings.generation.cell_types)
+            return self.each("generate", ideas + frames, partial(ideation.complete, self.team, self.vocabulary))
+        while wanted := ideation.batches(self.team, ideas):
+            titles = [idea.wording for idea in (*(each for each in self.stored if each.source == "person"), *ideas)]
+            work = partial(ideation.propose, self.team, self.vocabulary, wanted[0], ideas, titles)
+            (new,) = self.run(
+                "generate", [Job(f"{wanted[0].level} cycle {wanted[0].cycle}", [wanted[0], len(ideas)], work)]
             )
-
-        coded, first, measures = [], dict[str, Idea](), []
-        for idea in self._each("code", ideas, attempt):
-            if measure := passed.get(idea.idea_number):
-                if (twin := first.setdefault(catalogue.identity(measure), idea)) is idea:
-                    measures.append(catalogue.save(self.study.measures, measure))
-                    idea = idea.model_copy(update={"status": "coded", "measure": measures[-1].name})
-                else:
-                    idea = screening.as_duplicate(idea, twin, RULES)
-            coded.append(idea)
-        log.info(
-            "Ideas: %s", ", ".join(f"{n} {status}" for status, n in Counter(idea.status for idea in coded).items())
-        )
-        return coded, measures
-
-    def _cycles(self, count: int) -> list[Idea]:
-        ideas: list[Idea] = []
-        while (wanted := min(IDEAS_PER_CYCLE, count - len(ideas))) > 0:
-            work = partial(ideation.propose, self.team, self.vocabulary, ideas, wanted)
-            (new,) = self._run("generate", [Job(f"ideas from {len(ideas) + 1}", [len(ideas), wanted], work)])
             assert not isinstance(new, GaveUp)  # a stage with one job fails with it
-            ideas = ideas + new
+            store_ideas(self.study, ideas := ideas + new)
         return ideas
 
-    def _each(self, name: str, ideas: list[Idea], work: Callable[[Idea, Sequence[Failure]], Idea]) -> list[Idea]:
-        """Passes the ideas that are still open through a stage."""
-        standing = [idea for idea in ideas if idea.status == "open"]
-        jobs = [Job(f"idea {idea.idea_number}", idea.model_dump(), partial(work, idea)) for idea in standing]
+    def format(self, written: list[Idea]) -> list[Idea]:
+        log.info("Reading the list with %s", self.team.model("formatter"))
+        loose = [idea for idea in written if lists.BREAK.search(idea.wording)]
+        jobs = [
+            Job(f"notes {idea.idea_number}", idea.wording, partial(lists.separate, self.team, self.reader, idea))
+            for idea in loose
+        ]
+        cut = {
+            idea.idea_number: pieces
+            for idea, pieces in zip(loose, self.run("separate", jobs), strict=True)
+            if not isinstance(pieces, GaveUp)
+        }
+        ideas = lists.numbered([piece for idea in written for piece in cut.get(idea.idea_number, [idea])])
+        return self.each("format", [self._fitted(idea) for idea in ideas], partial(lists.format_idea, self.team))
+
+    def review(self, ideas: list[Idea]) -> list[Idea]:
+        return self.each("review", ideas, partial(screening.review, self.team, self.reader, self.picks))
+
+    def deduplicate(self, ideas: list[Idea]) -> list[Idea]:
+        distinct = duplicates.without_repeats(ideas)
+        judged = self.each(
+            "de-duplicate", distinct, partial(duplicates.judge, self.team, duplicates.rivals(self.team, distinct))
+        )
+        write_trace(self.study, judged)
+        return judged
+
+    def refine(self, ideas: list[Idea]) -> list[Idea]:
+        refined = self.each("refine", ideas, partial(screening.refine, self.team, self.reader, self.picks))
+        picks.offer(self.study.folder, refined)
+        return refined
+
+    def each(self, name: str, ideas: list[Idea], work: Callable[[Idea, Sequence[Failure]], Idea]) -> list[Idea]:
+        """Passes through a stage the ideas that await it."""
+        waiting = [idea for idea in ideas if idea.awaits(name)]
+        subject = {"idea_uid", "idea_number", "analytical_methodological_implementation", "implementation_steps"}
+        jobs = [
+            Job(f"idea {idea.idea_number}", idea.model_dump(include=subject), partial(work, idea)) for idea in waiting
+        ]
         passed = {
             idea.idea_number: idea.stopped(name, RULES, "failed", str(result)) if isinstance(result, GaveUp) else result
-            for idea, result in zip(standing, self._run(name, jobs), strict=True)
+            for idea, result in zip(waiting, self.run(name, jobs), strict=True)
         }
-        return [passed.get(idea.idea_number, idea) for idea in ideas]
+        store_ideas(self.study, ideas := [passed.get(idea.idea_number, idea) for idea in ideas])
+        return ideas
 
-    def _run(self, name: str, jobs: list[Job[T]]) -> list[T | GaveUp]:
-        return run_jobs(self.study, name, jobs, self.vocabulary.model_dump())
+    def run(self, name: str, jobs: list[Job[T]]) -> list[T | GaveUp]:
+        self.team.stage, start = name, time.monotonic()
+        results = run_jobs(self.study, name, jobs, self.vocabulary.model_dump())
+        self.seconds.update({name: time.monotonic() - start} if jobs else {})
+        return results
+
+    def _resumed(self, idea: Idea) -> Idea:
+        """What failed or was declined is tried again, which costs no call unless something has changed."""
+        lost = idea.measure and not (self.study.measures / f"{idea.measure}.py").exists()
+        while idea.decisions and (idea.status in ("failed", "declined") or (lost and not idea.awaits("code"))):
+            idea = idea.reopened()
+        return idea
+
+    def _fitted(self, idea: Idea) -> Idea:
+        """A spec from another study's file is used only if this cohort has what it names."""
+        try:
+            return idea.model_copy(
+                update={"spec": idea.spec and specs.parse(idea.spec).resolve(self.vocabulary).model_dump()}
+            )
+        except (ValueError, KeyError) as error:
+            return idea.stopped("review", RULES, "rejected", str(error), rejection="yes", rejection_reason=str(error))

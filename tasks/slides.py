@@ -5,13 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from ..report.quality import write_contact_sheet
-from ..sandbox import Sandbox
 from ..study.files import size
-from ..study.records import Measure
+from ..study.progress import tracked
+from ..study.records import Measure, SlideRecord
 from ..study.workspace import Study
 from ..wsi.cohort import Cohort, Imported, earlier_import, gather, import_file
-from ..wsi.measuring import Bench, Job, open_sandbox
+from ..wsi.measuring import Bench, Job, is_unedited_spec, open_sandbox
+from ..wsi.probes.prober import Findings
 from ..wsi.sources import Sources
+from ..wsi.trial import Trials, misfit
 from .stage import run
 from .workers import Workers
 
@@ -39,33 +41,44 @@ def import_cohort(study: Study, workers: Workers) -> Cohort:
     return cohort
 
 
-def try_out(bench: Bench, measures: list[Measure], box: Sandbox) -> dict[str, str]:
-    """Why each measure that cannot run on this cohort cannot."""
+def try_out(bench: Bench, trials: Trials, measures: list[Measure]) -> tuple[list[Measure], dict[str, str]]:
+    """Those that run on this cohort, with what the probes found, and why each of the others does not."""
 
-    def faults() -> dict[str, str]:
-        jobs = {measure.name: (bench.job(measure), measure) for measure in measures}
-        tried = {
-            name: bench.misfit(job) if job.trusted else bench.trial(each, box) for name, (job, each) in jobs.items()
-        }
-        return {name: fault for name, fault in tried.items() if fault}
+    def work() -> tuple[list[Measure], dict[str, str]]:
+        running, failures = [], {}
+        for measure in tracked(measures, "Probe", len(measures)):
+            if is_unedited_spec(measure):  # it was probed when it was made, and only its names can be wrong here
+                findings = Findings(error=misfit(measure, bench.vocabulary), parameters=measure.probes)
+            else:
+                findings = trials.of(measure, bench.vocabulary)
+            if findings.error:
+                failures[measure.name] = findings.error
+            else:
+                running.append(measure.model_copy(update={"probes": findings.parameters}))
+        return running, failures
 
-    return run("trial", faults)
+    return run("trial", work)
 
 
 def measure_cohort(bench: Bench, cohort: Cohort, measures: list[Measure], workers: Workers) -> None:
     jobs = [bench.job(measure) for measure in measures]
     wanted = {job.key for job in jobs}
-    pending = {slide.key: slide.cells for slide in cohort.slides if not wanted <= bench.stored(slide.key).keys()}
+    pending = {slide.key: slide for slide in cohort.slides if not wanted <= bench.stored(slide.key).keys()}
     if pending:
         log.info("Measuring %d of %d slides", len(pending), len(cohort.slides))
-    workers.map("measure slides", partial(_measure, bench, jobs), list(pending), list(pending.values()))
+    workers.map(
+        "measure slides",
+        partial(_measure, bench, jobs),
+        list(pending.values()),
+        [slide.cells for slide in pending.values()],
+    )
 
 
 def _import(sources: Sources, paths: list[Path]) -> dict[Path, Imported]:
     return {path: import_file(sources, path) for path in paths}
 
 
-def _measure(bench: Bench, jobs: list[Job], slides: list[str]) -> None:
+def _measure(bench: Bench, jobs: list[Job], slides: list[SlideRecord]) -> None:
     with open_sandbox() as box:
         for slide in slides:
             bench.measure(slide, jobs, box)

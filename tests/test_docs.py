@@ -6,11 +6,11 @@ from pathlib import Path
 import pytest
 from support.build import write_study
 
-from cellwright.agents.wording import Reader
 from cellwright.study.workspace import Study
 from cellwright.wsi import Slide, simulate, specs, store
 from cellwright.wsi.execute import evaluate
 from cellwright.wsi.vocabulary import Vocabulary
+from cellwright.wsi.wording import Reader
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), ROOT / "agents/prompts/library.md"]
@@ -41,7 +41,7 @@ def test_measures(tmp_path, code):
 
 def test_wordings_cover_every_kind():
     (ideas,) = blocks("text")
-    assert {Reader(VOCABULARY, {}).read(idea).kind for idea in ideas.splitlines()} == {
+    assert {Reader(VOCABULARY).read(idea).spec.kind for idea in ideas.splitlines()} >= {
         kind.model_fields["kind"].default for kind in specs.BASIC
     }
 

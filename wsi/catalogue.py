@@ -1,14 +1,18 @@
 """A study's saved measures: a Python file each in `measures/`, with its record beside it."""
 
+import ast
+import json
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
 from ..study.errors import InputError
-from ..study.files import read_text, write_text
+from ..study.files import read_text, reading, unfenced, write_text
 from ..study.records import Measure
 from . import specs
+from .spark.running import FUNCTION
 
 
 def from_spec(spec: specs.Spec, **origin: str) -> Measure:
@@ -31,24 +35,77 @@ def save(folder: Path, measure: Measure) -> Measure:
     raise AssertionError
 
 
+def record_vetoes(folder: Path, name: str, vetoes: dict[str, str]) -> None:
+    record = folder / f"{name}.json"
+    write_text(record, _record(record).model_copy(update={"vetoes": vetoes}).model_dump_json(indent=1))
+
+
 def load(file: Path) -> Measure:
-    """A function as it is now. Once edited, it is no longer its spec's."""
+    """A function as it is now. Once edited, it is no longer its spec's, and what was said of it no longer stands."""
     code, record = read_text(file), file.with_suffix(".json")
     if not record.exists():
         return Measure(name=file.stem, code=code, source="person")
     saved = _record(record)
-    return saved.model_copy(
-        update={"name": file.stem, "code": code, "spec": saved.spec if code == saved.code else None}
+    edited = {"code": code, "spec": None, "vetoes": {}} if code != saved.code else {}
+    return saved.model_copy(update={"name": file.stem, **edited})
+
+
+def load_all(path: Path) -> list[Measure]:
+    """The functions in a folder, in a Python file, or in a JSON file of SPARK's script records."""
+    if path.is_dir():
+        return [load(file) for file in sorted(path.glob("*.py"))]
+    if path.suffix.lower() != ".json":
+        return [load(path)]
+    records = _json(path)
+    records = records if isinstance(records, list) else [records]
+    if not records or not all(isinstance(each, dict) and isinstance(each.get("python_code"), str) for each in records):
+        raise InputError(f'{path.name} is not one or more of SPARK\'s script records, each with "python_code".')
+    return [
+        _from_spark(each, path.stem if len(records) == 1 else f"{path.stem}_{n}") for n, each in enumerate(records, 1)
+    ]
+
+
+def description(code: str) -> str:
+    """What its author says that a function measures: its docstring or, in SPARK's, the text that ends it."""
+    try:
+        tree = ast.parse(code)
+    except (SyntaxError, ValueError):
+        return ""
+    functions = [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name in ("measure", FUNCTION)]
+    bodies = [functions[-1].body[:1], functions[-1].body[-1:]] if functions else []
+    texts = [
+        node.value for body in (*bodies, tree.body[-1:], tree.body[:1]) for node in body if isinstance(node, ast.Expr)
+    ]
+    return " ".join(
+        next(
+            (each.value for each in texts if isinstance(each, ast.Constant) and isinstance(each.value, str)), ""
+        ).split()
     )
 
 
-def load_all(folder: Path) -> list[Measure]:
-    return [load(file) for file in sorted(folder.glob("*.py"))]
+def _from_spark(record: dict[str, Any], name: str) -> Measure:
+    code = str(record.get("python_code", ""))
+    return Measure(
+        name=name,
+        code=code if "\n" in code else code.replace("\\n", "\n"),  # some records are escaped twice
+        idea=str(record.get("idea_title") or ""),
+        cell_type_code=str(record.get("cell_type_code") or ""),
+        source="person",
+    )
+
+
+def _json(path: Path) -> Any:
+    with reading(path):
+        return json.loads(unfenced(read_text(path)))
 
 
 def _record(path: Path) -> Measure:
+    """Ours, or the metadata that SPARK keeps beside a function."""
+    given = _json(path)
+    if isinstance(given, dict) and "cell_type_code" in given and "code" not in given:
+        return _from_spark(given, path.stem)
     try:
-        measure = Measure.model_validate_json(read_text(path))
+        measure = Measure.model_validate(given)
         if measure.spec:
             specs.parse(measure.spec)
     except (ValidationError, KeyError):

@@ -1,6 +1,7 @@
 """Imports a study's files into the store, each only once, and gathers them as a cohort."""
 
 import contextlib
+import os
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -88,10 +89,13 @@ def gather(sources: Sources, imports: dict[Path, Imported]) -> Cohort:
     for path in sources.files:
         for slide in imports[path].slides:
             patient = sources.patient_of(slide.name, slide.patient, path)
+            image = sources.companion("images", slide.name)
             patient = spelling.setdefault(patient.casefold(), patient)
             if (patient, slide.name) in slides:
                 raise InputError(f'Slide "{slide.name}" is in {path.name} and in another file. Narrow cohort.cells.')
-            slides[patient, slide.name] = slide.model_copy(update={"patient": patient})
+            slides[patient, slide.name] = slide.model_copy(
+                update={"patient": patient, "image": image and os.path.relpath(image, sources.study.folder)}
+            )
     if not slides:
         others = f" None of the other {len(missing) - 1} could be imported either." if len(missing) > 1 else ""
         raise InputError(next(iter(missing.values())) + others)
@@ -100,8 +104,7 @@ def gather(sources: Sources, imports: dict[Path, Imported]) -> Cohort:
         slides[patient, name].model_copy(update={"name": name if uses[name] == 1 else f"{patient}/{name}"})
         for patient, name in sorted(slides)
     ]
-    vocabulary = _vocabulary(ordered, sources.study.settings.groups)
-    _check_names(sources.study.settings, vocabulary, {name for slide in ordered for name in slide.named})
+    vocabulary = _vocabulary(ordered, sources.study.settings)
     return Cohort(ordered, missing, vocabulary, outliers(ordered))
 
 
@@ -162,37 +165,37 @@ def _not_per_cell(slides: list[Segmentation], clinical: set[str]) -> set[str]:
     return {name for name in slides[0].values if plain(name) in clinical or uniform(name)}
 
 
-def _vocabulary(slides: list[SlideRecord], groups: dict[str, list[str]]) -> Vocabulary:
-    classes = _commonest([slide.classes for slide in slides])
-    try:
-        members = {name: sorted({spelled(member, classes, "class") for member in groups[name]}) for name in groups}
-    except ValueError as error:
-        raise InputError(f"{error} Correct [groups] in study.toml.") from None
-    if taken := [name for name in groups if name.casefold() in map(str.casefold, classes)]:
+def _vocabulary(slides: list[SlideRecord], settings: Settings) -> Vocabulary:
+    """Every name in the study file is checked, since a misspelt one would do nothing, silently."""
+    classes, cohort = _commonest([slide.classes for slide in slides]), settings.cohort
+    compartments = _commonest([dict.fromkeys(slide.compartments, 1) for slide in slides])
+    in_files = sorted({name for slide in slides for name in slide.named})
+    for key, renamed in (("[classes]", settings.classes), ("[compartments]", settings.compartments)):
+        for name in renamed:
+            _known(name, in_files, key)
+    if taken := [name for name in settings.groups if name.casefold() in map(str.casefold, classes)]:
         raise InputError(f'The group "{taken[0]}" has the name of a class. Rename it in study.toml.')
     return Vocabulary(
         classes=classes,
-        groups=members,
-        compartments=_commonest([dict.fromkeys(slide.compartments, 1) for slide in slides]),
+        groups={
+            name: sorted({_known(each, classes, "[groups]") for each in members})
+            for name, members in settings.groups.items()
+        },
+        compartments=compartments,
         features=_commonest([dict.fromkeys(slide.features, 1) for slide in slides]),
         masked=slides[0].masked,
+        tumour_class=cohort.tumour_class and _known(cohort.tumour_class, classes, "cohort.tumour_class"),
+        tumour_compartment=cohort.tumour_compartment
+        and _known(cohort.tumour_compartment, compartments, "cohort.tumour_compartment"),
+        synonyms=settings.synonyms,
     )
 
 
-def _check_names(settings: Settings, vocabulary: Vocabulary, in_files: set[str]) -> None:
-    """A misspelt name would otherwise do nothing, silently."""
-    cohort = settings.cohort
-    for key, names, known in (
-        ("[classes]", settings.classes, in_files),
-        ("[compartments]", settings.compartments, in_files),
-        ("cohort.tumour_class", filter(None, [cohort.tumour_class]), vocabulary.classes),
-        ("cohort.tumour_compartment", filter(None, [cohort.tumour_compartment]), vocabulary.compartments),
-    ):
-        for name in names:
-            try:
-                spelled(name, known, "name")
-            except ValueError as error:
-                raise InputError(f"{error} Correct {key} in study.toml.") from None
+def _known(name: str, names: list[str], key: str) -> str:
+    try:
+        return spelled(name, names, "name")
+    except ValueError as error:
+        raise InputError(f"{error} Correct {key} in study.toml.") from None
 
 
 def _commonest(tallies: list[dict[str, int]]) -> list[str]:

@@ -1,6 +1,8 @@
 """Runs a measure's code over a slide's patches. This is what the sandbox calls, and what runs specs outside it."""
 
+import contextlib
 import functools
+import importlib
 import math
 import re
 import tempfile
@@ -10,13 +12,22 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import shapely
+from pydantic import BaseModel
 
 from . import simulate, store
 from .library import graphs
 from .patch import Patch
+from .readers.pictures import open_picture
 from .slide import Slide
+from .spark import running
+from .spark.contract import Presentation
+from .spark.view import Pixels
 from .vocabulary import Vocabulary
 
+Columns = dict[str, list[float] | None]  # None for one that is not numeric
+
+PRELOADED = ("pandas", "scipy.spatial", f"{__package__}.probes.running")
 MOST_PARAMETERS = 200
 NAME = re.compile(r"\w.{0,99}")
 
@@ -41,6 +52,18 @@ def evaluate(code: str, slide: Slide) -> dict[str, list[float]]:
     return values
 
 
+class Function(BaseModel):
+    """Code in our contract or, with `spark`, in SPARK's."""
+
+    code: str
+    spark: Presentation | None = None
+
+    def on(self, slide: Slide, pixels: Pixels | None = None, *, simulated: bool = False) -> Columns:
+        if self.spark:
+            return running.evaluate(self.code, slide, self.spark, running.painted if simulated else pixels)
+        return dict(evaluate(self.code, slide))
+
+
 def check_names(values: dict[Any, Any]) -> None:
     if len(values) > MOST_PARAMETERS:
         raise ValueError(f"A measure may return at most {MOST_PARAMETERS} parameters.")
@@ -50,16 +73,23 @@ def check_names(values: dict[Any, Any]) -> None:
         )
 
 
-def in_sandbox(code: str, folder: str, vocabulary: dict[str, Any]) -> dict[str, list[float]]:
-    return evaluate(code, Slide(folder, Vocabulary.model_validate(vocabulary)))
+def in_sandbox(
+    function: dict[str, Any], folder: str, vocabulary: dict[str, Any], image: str | None = None, um_per_px: float = 1
+) -> Columns:
+    slide = Slide(folder, Vocabulary.model_validate(vocabulary))
+    with open_picture(Path(image)) if image else contextlib.nullcontext() as picture:
+        return Function.model_validate(function).on(slide, running.scanned(picture, um_per_px) if picture else None)
 
 
 def warm_up() -> None:
     """Loads every kernel, so that no sandboxed process spends its time limit on that, or needs to write a cache."""
+    for module in PRELOADED:
+        importlib.import_module(module)
     cells, regions = simulate.like(Vocabulary(classes=["a", "b"]), size_um=100)
     with tempfile.TemporaryDirectory() as root:
         cells = Slide(store.write(Path(root), cells, 1, math.inf, regions).folder).patches[0].cells()
         _ = cells.count_within(10), cells.distance_to(), cells.feature("solidity"), graphs.radius_graph(cells, 10)
+        cells.slide.lattice.covered_by(shapely.box(0, 0, 1, 1))
 
 
 @functools.lru_cache(maxsize=8192)

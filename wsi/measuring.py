@@ -2,20 +2,21 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from .. import sandbox
 from ..sandbox import Bounds, Sandbox
-from ..study.files import digest, replacing, write_text
-from ..study.records import Measure
+from ..study.files import digest, replacing
+from ..study.records import Measure, SlideRecord
+from ..study.settings import Limits
 from ..study.workspace import Study
-from . import execute, simulate, specs, store
+from . import execute, specs
+from .execute import Columns, Function
 from .slide import Slide
+from .spark.contract import is_spark, present
 from .vocabulary import Vocabulary
 
 ENGINE = 1  # raise it when the library's values change, so that stored ones are measured again
@@ -31,7 +32,7 @@ class Values(msgspec.Struct, array_like=True):
 
 class Job(NamedTuple):
     key: str
-    code: str
+    function: Function
     trusted: bool
 
 
@@ -40,8 +41,22 @@ def is_unedited_spec(measure: Measure) -> bool:
     return measure.spec is not None and specs.parse(measure.spec).code() == measure.code
 
 
+def function_of(measure: Measure, vocabulary: Vocabulary) -> Function:
+    """Raises ValueError if it is SPARK's, and asks for what the cohort lacks."""
+    spark = (
+        present(measure.code, measure.cell_type_code, vocabulary)
+        if is_spark(measure.code) and not measure.spec
+        else None
+    )
+    return Function(code=measure.code, spark=spark)
+
+
 def open_sandbox() -> Sandbox:
     return Sandbox(prepare=f"{execute.__name__}:{execute.warm_up.__name__}")
+
+
+def bounds(limits: Limits, seconds: float) -> Bounds:
+    return Bounds(seconds, limits.memory_mb, limits.output_mb)
 
 
 @dataclass(frozen=True)
@@ -53,68 +68,60 @@ class Bench:
 
     def job(self, measure: Measure) -> Job:
         """A spec's code names its classes in full. Other code may use groups, and may fail for want of time."""
-        if is_unedited_spec(measure):
-            return Job(digest(ENGINE, measure.code), measure.code, True)
-        limits = self.study.settings.limits
+        if is_unedited_spec(measure):  # diversity counts the classes that a slide lacks
+            classes = len(self.vocabulary.classes) * (".counts()" in measure.code)
+            return Job(digest(ENGINE, measure.code, classes), Function(code=measure.code), True)
+        limits, function = self.study.settings.limits, function_of(measure, self.vocabulary)
         names = self.vocabulary.groups, *map(sorted, (self.vocabulary.classes, self.vocabulary.compartments))
-        context = names, sorted(self.vocabulary.features), limits.slide_seconds, limits.memory_mb, limits.output_mb
-        return Job(digest(ENGINE, measure.code, context), measure.code, False)
+        context = names, sorted(self.vocabulary.features), bounds(limits, limits.slide_seconds)
+        return Job(digest(ENGINE, function.model_dump(), context), function, False)
 
     def stored(self, slide_key: str) -> dict[str, Values]:
         path = self._values_path(slide_key)
         return msgspec.msgpack.decode(path.read_bytes(), type=dict[str, Values]) if path.exists() else {}
 
-    def measure(self, slide_key: str, jobs: list[Job], box: Sandbox) -> None:
+    def measure(self, record: SlideRecord, jobs: list[Job], box: Sandbox) -> None:
         """Adds what is missing to the slide's stored values: specs in one batch, then each other function apart."""
-        values, slide = self.stored(slide_key), Slide(self.study.cache / "slides" / slide_key, self.vocabulary)
+        values, slide = self.stored(record.key), Slide(self.study.cache / "slides" / record.key, self.vocabulary)
         pending = [job for job in jobs if job.key not in values]
-        values |= {job.key: _packed(execute.evaluate(job.code, slide)) for job in pending if job.trusted}
-        self._save(slide_key, values)
+        for job in (job for job in pending if job.trusted):
+            try:
+                values[job.key] = _packed(job.function.on(slide))
+            except ValueError as error:  # such as a graph with too many edges on this slide
+                values[job.key] = Values(error=str(error))
+        self._save(record.key, values)
         if free_form := [job for job in pending if not job.trusted]:
-            _share_geometry(slide, "\n".join(job.code for job in free_form))
+            _share_geometry(slide, "\n".join(job.function.code for job in free_form))
         for job in free_form:
-            values[job.key] = self._confined(job.code, slide, box, self.study.settings.limits.slide_seconds)
-            self._save(slide_key, values)
+            values[job.key] = self._confined(job.function, record, box)
+            self._save(record.key, values)
         slide.release()
 
-    def trial(self, measure: Measure, box: Sandbox) -> str | None:
-        """Why the measure fails in the sandbox on simulated tissue, or None. No patient's data can be in that."""
-        job, seconds = self.job(measure), self.study.settings.limits.trial_seconds
-        if refusal := sandbox.unavailable():
-            return self.misfit(job) if job.trusted else refusal
-        record = self.study.cache / "trials" / digest(job.key, self.vocabulary.model_dump(), seconds)
-        if not record.exists():
-            values = self._confined(job.code, self._trial_slide, box, seconds)
-            write_text(record, values.error or ("" if values.parameters else "measure() returned no parameter."))
-        return record.read_text(encoding="utf-8") or None
-
-    def misfit(self, spec: Job) -> str | None:
-        """What an unedited spec names that this cohort lacks, or None."""
-        try:
-            execute.evaluate(spec.code, self._trial_slide)
-        except ValueError as error:
-            return str(error)
-        return None
-
-    @cached_property
-    def _trial_slide(self) -> Slide:
-        cells, regions = simulate.like(self.vocabulary, size_um=900)
-        return Slide(store.write(self.study.cache / "trials", cells, 1, 300, regions).folder, self.vocabulary)
-
-    def _confined(self, code: str, slide: Slide, box: Sandbox, seconds: float) -> Values:
-        limits = self.study.settings.limits
+    def _confined(self, function: Function, record: SlideRecord, box: Sandbox) -> Values:
+        limits, folder = self.study.settings.limits, self.study.cache / "slides" / record.key
+        arguments = {
+            "function": function.model_dump(),
+            "folder": str(folder),
+            "vocabulary": self.vocabulary.model_dump(),
+        }
+        image = (
+            [self.study.folder / record.image] if record.image and function.spark and ".Image" in function.code else []
+        )
         result = box.run(
             f"{execute.__name__}:{execute.in_sandbox.__name__}",
-            {"code": code, "folder": str(slide.folder), "vocabulary": self.vocabulary.model_dump()},
-            [slide.folder],
-            Bounds(seconds, limits.memory_mb, limits.output_mb),
+            arguments | ({"image": str(image[0].resolve()), "um_per_px": record.um_per_px} if image else {}),
+            [folder, *image],
+            bounds(limits, limits.slide_seconds),
         )
         if result.error:
-            return Values(error=result.error.encode(errors="replace").decode())
+            return Values(error=result.error)
         try:  # the code could have written any reply
-            columns = msgspec.convert(result.value, dict[str, list[float]])
+            columns = msgspec.convert(result.value, dict[str, list[float] | None])
             execute.check_names(columns)
-            if any(len(column) != len(slide.column("patches")) for column in columns.values()):
+            columns = {
+                name: [math.nan] * record.patches if column is None else column for name, column in columns.items()
+            }
+            if any(len(column) != record.patches for column in columns.values()):
                 raise ValueError("not one value for each patch")
         except (msgspec.ValidationError, ValueError) as error:
             return Values(error=f"The result is malformed: {error}")
@@ -130,7 +137,7 @@ class Bench:
             draft.write_bytes(msgspec.msgpack.encode(values))
 
 
-def _packed(columns: dict[str, list[float]]) -> Values:
+def _packed(columns: Columns) -> Values:
     return Values({name: np.array(column, "<f8").tobytes() for name, column in columns.items()})
 
 
@@ -138,7 +145,7 @@ def _share_geometry(slide: Slide, code: str) -> None:
     """Computes once what the functions look likely to ask for. Whatever else they need, each computes for itself."""
     for radius_um in SHARED_RADII_UM if "count_within" in code else ():
         slide.counts(radius_um)
-    for kind in range(len(slide.classes)) if "distance_to" in code else ():
+    for kind in range(len(slide.classes)) if "distance_to(" in code else ():
         slide.cells.nearest(kind)
     for place in range(len(slide.compartments)) if "_border" in code or "band_" in code else ():
         slide.cells.border(place)

@@ -1,6 +1,5 @@
 """From each slide's patch values to verified parameters and a patient table. Nothing here sees an outcome."""
 
-import ast
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from ..study.kernel import Array
 from ..study.records import Measure, Parameter, SlideRecord
 from ..study.results import Patients
 from ..study.settings import Aggregate
-from . import specs, tissue
+from . import catalogue, specs, tissue
 from .measuring import Bench, is_unedited_spec
 from .slide import Slide
 
@@ -82,7 +81,7 @@ def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) ->
             joined = b"".join(part or blank for part, blank in zip(parts, blanks, strict=True))
             values[:, len(columns)] = np.frombuffer(joined, "<f8")
             name = key if uses[key] == 1 or (key == measure.name and key not in PLACE) else f"{measure.name}.{key}"
-            columns.append(Column(name, key, measure, failures.get(measure.name, "")))
+            columns.append(Column(name, key, measure, failures.get(measure.name) or measure.objection(key)))
     geometry = [Slide(bench.study.cache / "slides" / slide.key).column("patches")[:, :5].copy() for slide in slides]
     return PatchTable(slides, columns, values, np.concatenate(geometry), failures)
 
@@ -169,7 +168,7 @@ def _describe(column: Column, reason: str, aggregates: list[Aggregate], *, maske
     else:
         title, unit = column.name, "not stated"
         definition = f'The value "{column.key}" that the free-form code in {measure.name}.py returns.'
-        if claim := _docstring(measure.code):
+        if claim := catalogue.description(measure.code):
             definition += f' Its author\'s description, not checked: "{claim}"'
     for aggregate in aggregates:
         yield Parameter(
@@ -180,10 +179,6 @@ def _describe(column: Column, reason: str, aggregates: list[Aggregate], *, maske
             verified=not reason,
             reason=reason,
             measure=measure.name,
+            probes=measure.probes.get(column.key, {}),
             title=title if aggregate == "mean" else f"{title} ({aggregate} of patches)",
         )
-
-
-def _docstring(code: str) -> str:
-    functions = [node for node in ast.parse(code).body if isinstance(node, ast.FunctionDef) and node.name == "measure"]
-    return " ".join((ast.get_docstring(functions[-1]) or "").split()) if functions else ""

@@ -28,14 +28,14 @@ class Kind:
     clumping: float = 0.0
 
 
-def nests(size_um: float, share: float, rng: np.random.Generator) -> Array:
-    """A label image in which rounded nests, some 200 µm across, cover `share` of the area."""
-    field = _smooth_noise(round(size_um / PIXEL_UM), 55 / PIXEL_UM, rng)
+def nests(size_um: float, share: float, rng: np.random.Generator, width_um: float = 55) -> Array:
+    """A label image in which rounded nests, some four widths across, cover `share` of the area."""
+    field = _smooth_noise(round(size_um / PIXEL_UM), width_um / PIXEL_UM, rng)
     return np.where(field > np.quantile(field, 1 - share), NEST, STROMA).astype(np.uint8)
 
 
-def populate(labels: Array, kinds: list[Kind], rng: np.random.Generator) -> Segmentation:
-    """Cells, in µm, on the sites of a jittered lattice, each site holding at most one."""
+def scatter(labels: Array, kinds: list[Kind], rng: np.random.Generator) -> tuple[Array, Array, Array]:
+    """The x, y and kind of cells, in µm, on the sites of a jittered lattice, each site holding at most one."""
     size_um = len(labels) * PIXEL_UM
     side = int(size_um / SITE_UM)
     row, column = np.divmod(np.arange(side * side), side)
@@ -49,15 +49,29 @@ def populate(labels: Array, kinds: list[Kind], rng: np.random.Generator) -> Segm
         filled += np.where(in_nest, kind.in_nests, kind.in_stroma) * clumps * SITE_UM**2 / 1e6
         code += draw >= filled
     taken = np.flatnonzero(code < len(kinds))
-    x, y, code = x[taken], y[taken], code[taken]
+    return x[taken], y[taken], code[taken]
+
+
+def populate(labels: Array, kinds: list[Kind], rng: np.random.Generator) -> Segmentation:
+    x, y, code = scatter(labels, kinds, rng)
     radius = np.array([kind.radius_um for kind in kinds])[code] * rng.lognormal(0, 0.12, len(x))
     elongation = 1 + (np.array([kind.elongation for kind in kinds])[code] - 1) * rng.lognormal(0, 0.3, len(x))
     classes = Labels([kind.name for kind in kinds], code)
-    return replace(
-        Segmentation.from_outlines("simulated", _nuclei(x, y, radius, elongation, rng), classes),
-        in_um=True,
-        area_in_um2=True,
-    )
+    nuclei = outlines(rings(radius, elongation, rng.uniform(0, np.pi, len(x)), rng) + (x + 1j * y)[:, None])
+    return replace(Segmentation.from_outlines("simulated", nuclei, classes), in_um=True, area_in_um2=True)
+
+
+def rings(radius: Array, elongation: Array, angle: Array, rng: np.random.Generator, roughness: float = 0.05) -> Array:
+    """Slightly irregular ellipses about the origin, as a row of complex numbers each."""
+    turn, stretch = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False), np.sqrt(elongation)[:, None]
+    ring = (np.cos(turn) * stretch + 1j * np.sin(turn) / stretch) * rng.normal(1, roughness, (len(radius), CORNERS))
+    return ring * (radius * np.exp(1j * angle))[:, None]
+
+
+def outlines(rings: Array) -> Outlines:
+    closed, objects = np.hstack([rings, rings[:, :1]]).ravel(), np.arange(len(rings) + 1)
+    spans = (CORNERS + 1) * np.column_stack([objects[:-1], objects[1:]])
+    return Outlines(np.column_stack([closed.real, closed.imag]), spans, np.zeros(len(rings), bool), objects)
 
 
 def like(vocabulary: Vocabulary, size_um: float = 600, seed: int = 0) -> tuple[Segmentation, Raster | None]:
@@ -80,15 +94,3 @@ def _smooth_noise(side: int, width: float, rng: np.random.Generator) -> Array:
     spectrum = np.fft.rfft2(rng.normal(size=(side, side))) * np.exp(-2 * (np.pi * width) ** 2 * squared)
     field = np.fft.irfft2(spectrum, (side, side))
     return (field - field.mean()) / field.std()
-
-
-def _nuclei(x: Array, y: Array, radius: Array, elongation: Array, rng: np.random.Generator) -> Outlines:
-    """Slightly irregular ellipses at random angles."""
-    turn = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False)
-    stretch = np.sqrt(elongation)[:, None]
-    ring = (np.cos(turn) * stretch + 1j * np.sin(turn) / stretch) * rng.normal(1, 0.05, (len(x), CORNERS))
-    ring = ring * (radius * np.exp(1j * rng.uniform(0, np.pi, len(x))))[:, None] + (x + 1j * y)[:, None]
-    closed = np.hstack([ring, ring[:, :1]]).ravel()
-    edges = np.arange(len(x) + 1) * (CORNERS + 1)
-    spans = np.column_stack([edges[:-1], edges[1:]])
-    return Outlines(np.column_stack([closed.real, closed.imag]), spans, np.zeros(len(x), bool), np.arange(len(x) + 1))

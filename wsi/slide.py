@@ -17,6 +17,7 @@ from .regions import Lattice
 from .vocabulary import Vocabulary, spelled
 
 MOST_RADIUS_UM = 1000
+MAPPED_BYTES = 1 << 18  # a smaller file is read whole, which is faster and holds no file open
 GEOMETRY_BYTES_PER_CELL = 400
 
 
@@ -74,7 +75,7 @@ class Slide:
                 self._make_room()
                 self._computed.append(name)
             else:
-                array = grid.frozen(np.load(path, "r"))
+                array = grid.frozen(np.load(path, "r" if path.stat().st_size > MAPPED_BYTES else None))
             self._arrays[name] = array
         return array
 

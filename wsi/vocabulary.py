@@ -15,6 +15,9 @@ class Vocabulary(BaseModel):
     compartments: list[str] = []
     features: list[str] = []
     masked: bool = False
+    tumour_class: str | None = None  # where the study names them
+    tumour_compartment: str | None = None
+    synonyms: dict[str, str] = {}
 
     @property
     def populations(self) -> list[str]:

@@ -3,7 +3,7 @@ import pytest
 from support.build import small_study
 from support.provider import Raw, agreeable, check_schema
 
-from cellwright.agents import coding, ideation
+from cellwright.agents import coding, lists
 from cellwright.agents.models import Request, Unavailable, open_model
 from cellwright.agents.team import Team
 from cellwright.study.attempts import Repairable
@@ -12,7 +12,7 @@ from cellwright.study.settings import ModelChoice
 from cellwright.study.workspace import Study
 from cellwright.wsi.vocabulary import Vocabulary
 
-IDEA = ideation.as_written(1, "Density of {lymphocytes} {{ 7 * 7 }}")
+IDEA = lists.as_written(1, "Density of {lymphocytes} {{ 7 * 7 }}")
 
 
 @pytest.fixture(params=["openai", "anthropic"])
@@ -21,7 +21,7 @@ def team(request, tmp_path, provider):
 
 
 def title(team):
-    return ideation.format_idea(team, IDEA, []).idea_title
+    return lists.format_idea(team, IDEA, []).idea_title
 
 
 def test_a_reply_is_typed_recorded_and_cached(team, provider):

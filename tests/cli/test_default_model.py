@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from lifelines import CoxPHFitter
 from scipy.spatial import cKDTree
-from support.build import cellwright, results, write_study
+from support.build import cellwright, imported, results, stored, write_study
 
 pytestmark = pytest.mark.real_model
 
@@ -25,19 +25,28 @@ def cohort_study(tmp_path, folder, um_per_px, rest):
     )
 
 
+def lymphocytes(study):
+    for record in imported(study).slides:
+        yield [patch.cells("Lymphocyte") for patch in stored(study, record).patches]
+
+
 def test_the_demo_finds_what_was_planted_with_nothing_set_up(tmp_path):
     done = succeed("demo", tmp_path)
     associations = results(tmp_path, "associations")
     best = associations.iloc[0]
-    assert "lymphocyte" in best.name and "tumor" in best.name and best.q < 0.01
-    assert (best.effect > 1) == ("distance" in best.name or "to_lymphocyte" in best.name)
+    assert "lymphocyte" in best.name and best.q < 0.01
+    infiltration = [
+        np.mean([cells.inside("Tumor").x.size / len(cells) for cells in each]) for each in lymphocytes(tmp_path)
+    ]
+    r = np.corrcoef(results(tmp_path, "patients")[best.name], infiltration)[0, 1]
+    assert abs(r) > 0.7 and (r > 0) == (best.effect < 1)
     assert str(tmp_path / "results" / "report.html") in done.stdout and "Traceback" not in done.stderr
     assert "These data are simulated" in (tmp_path / "results" / "report.html").read_text()
     prompts = [json.loads(path.read_text())["messages"] for path in tmp_path.glob(".cellwright/replies/*")]
     assert len(prompts) >= 30 and not any(word in str(prompts).lower() for word in ("infiltrat", "planted", "nests"))
 
     succeed("demo", tmp_path)
-    assert all(call["cached"] for call in json.loads((tmp_path / "results" / "run.json").read_text())["calls"])
+    assert json.loads((tmp_path / "results" / "run.json").read_text())["calls"] == []
     pd.testing.assert_frame_equal(results(tmp_path, "associations"), associations)
 
 
@@ -64,7 +73,7 @@ def test_keren_equals_scipy_and_lifelines(tmp_path, data, stack, monkeypatch):
     assert results(tmp_path, "parameters").idea.iloc[0] == "Fraction of CD8 T cells."
     assert_equals_lifelines(tmp_path, folder, at_least=2)
 
-    monkeypatch.setenv("CELLWRIGHT_IDEAS", "8")
+    monkeypatch.setenv("CELLWRIGHT_IDEAS_PER_CYCLE", "3")
     succeed("discover", tmp_path)
     assert_equals_lifelines(tmp_path, folder, at_least=5)
 

@@ -10,11 +10,12 @@ import pytest
 from prefect import get_client
 from prefect.client.schemas.filters import TaskRunFilter
 from support.build import cell_table, results, small_study
-from support.provider import Raw, agreeable
+from support.provider import Raw, agreeable, proposals
 
 from cellwright.flows.associate import associate
 from cellwright.flows.discover import discover
 from cellwright.flows.measure import measure
+from cellwright.report.funnel import funnel
 from cellwright.study.errors import CellwrightError
 
 pytestmark = pytest.mark.usefixtures("stack", "box")
@@ -48,16 +49,11 @@ def test_agents_ideas_pass_every_stage_and_no_patient_data_reaches_the_model(stu
 
     def script(seen):
         if seen.asks_for == "ideas":
-            same = {"biological_hypothesis": "<b>Immunity</b>", "parameter_type": "count"}
-            return {
-                "ideas": [
-                    {"idea_title": t, "analytical_methodological_implementation": f"[{t}]", **same} for t in titles
-                ]
-            }
+            return proposals(titles)
         if seen.asks_for == "rejection_reason" and "[needs a stain]" in seen.prompt:
-            return {"rejection_reason": "No such stain.", "rejection": "yes"}
-        if seen.asks_for == "most_similar_idea" and "[reworded]" in seen.prompt:
-            return {"most_similar_idea": 1, "similarity_score": 9}
+            return {"rejection_reason": "No such stain.", "rejection": "yes", "classes": []}
+        if seen.asks_for == "similarity_scores" and "new idea: reworded" in seen.prompt:
+            return {"similarity_scores": [9]}
         if seen.asks_for == "decision_refinement" and "[infeasible]" in seen.prompt:
             return {
                 "decision_refinement": "not feasible",
@@ -67,7 +63,8 @@ def test_agents_ideas_pass_every_stage_and_no_patient_data_reaches_the_model(stu
         return agreeable(lambda _: function("Macrophage") if "[crowding]" in seen.prompt else SPEC)(seen)
 
     provider.script = script
-    monkeypatch.setenv("CELLWRIGHT_IDEAS", "6")
+    monkeypatch.setenv("CELLWRIGHT_IDEAS_PER_CYCLE", "6")
+    monkeypatch.setenv("CELLWRIGHT_CREATIVITY", "basic")
     outcome = discover(str(study))
     assert [idea.status for idea in outcome.run.ideas] == [
         "coded",
@@ -82,6 +79,9 @@ def test_agents_ideas_pass_every_stage_and_no_patient_data_reaches_the_model(stu
     assert [(row.parameter, row.effect < 1) for row in outcome.analysis.findings] == [
         ("fraction_lymphocyte__mean", True)
     ]
+    trace = {each["idea_title"]: each for each in json.loads((study / "results/duplicates.json").read_text())}
+    assert (trace["reworded"]["similarity_scores"], trace["reworded"]["most_similar_idea"]) == ([9], 1)
+    assert [stage.left.split()[0] for stage in funnel(outcome.run)] == list("65332222")
     assert "&lt;b&gt;Immunity" in outcome.report.read_text()
     sent = json.dumps([seen.body["messages"] for seen in provider.seen])
     private = ["CASE0", "SLIDE0", "os_days", *pd.read_csv(study / "clinical.csv").os_days.astype(int).astype(str)]
@@ -116,7 +116,7 @@ def test_outages_are_retried_without_using_up_repairs(study, provider, monkeypat
     replies = iter([Raw(status=429), Raw(status=500), Raw("{", cut_off=True), Raw(status=503), SPEC])
     provider.script = agreeable(lambda _: next(replies))
     assert discover(str(study), "An idea").run.ideas[0].status == "coded"
-    assert "cut off at its length limit" in provider.seen[-1].prompt
+    assert "cut off at its length limit" in provider.seen[-2].prompt
 
 
 @pytest.mark.parametrize(
@@ -131,7 +131,7 @@ def test_a_failing_model_fails_the_run_and_loses_nothing(study, provider, reply,
         study / "results" / "run.json"
     ).exists()
     provider.script = agreeable(lambda _: SPEC)
-    assert discover(str(study), "An idea").analysis.findings and len(provider.seen) == 3 + requests + 1
+    assert discover(str(study), "An idea").analysis.findings and len(provider.seen) == 3 + requests + 2
 
 
 def test_calls_run_together_up_to_the_limit(study, provider, monkeypatch):

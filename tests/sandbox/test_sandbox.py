@@ -21,7 +21,11 @@ def run(box, tmp_path):
 
     def run(body, sandbox=box, **bounds):
         code = "import os, sys\ndef measure(patch):\n" + textwrap.indent(textwrap.dedent(body), "    ")
-        arguments = {"code": code, "folder": str(slide.folder), "vocabulary": slide.vocabulary.model_dump()}
+        arguments = {
+            "function": {"code": code},
+            "folder": str(slide.folder),
+            "vocabulary": slide.vocabulary.model_dump(),
+        }
         return sandbox.run("cellwright.wsi.execute:in_sandbox", arguments, [slide.folder], Bounds(**bounds))
 
     run.slide = slide.folder

@@ -28,15 +28,18 @@ def test_mistakes_are_named(tmp_path, top, rest, message):
 
 def test_the_environment_overrides_the_file_but_not_a_role(tmp_path, monkeypatch):
     top = 'model = "openai/a"\nbase_url = "http://localhost:1"'
-    write_study(tmp_path, LEAST.format(top, '[limits]\nideas = 3\nrepairs = 1\n[roles.coder]\nmodel = "openai/c"'))
+    write_study(
+        tmp_path,
+        LEAST.format(top, '[generation]\ncycles = 3\n[limits]\nrepairs = 1\n[roles.coder]\nmodel = "openai/c"'),
+    )
     monkeypatch.setenv("CELLWRIGHT_MODEL", "anthropic/b")
-    monkeypatch.setenv("CELLWRIGHT_IDEAS", "7")
+    monkeypatch.setenv("CELLWRIGHT_CYCLES", "7")
     settings = Study.open(tmp_path).settings
-    assert (settings.limits.ideas, settings.limits.repairs) == (7, 1)
+    assert (settings.generation.cycles, settings.limits.repairs) == (7, 1)
     assert (settings.model_for("ideator").model, settings.model_for("ideator").base_url) == ("anthropic/b", None)
     assert settings.model_for("coder").model == "openai/c"
-    monkeypatch.setenv("CELLWRIGHT_IDEAS", "many")
-    with pytest.raises(InputError, match="Correct CELLWRIGHT_IDEAS"):
+    monkeypatch.setenv("CELLWRIGHT_CYCLES", "many")
+    with pytest.raises(InputError, match="Correct CELLWRIGHT_CYCLES"):
         Study.open(tmp_path)
 
 

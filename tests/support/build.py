@@ -93,7 +93,9 @@ def feature(geometry, name=None, role="detection", **more):
 def cellwright(*arguments, **options):
     """Runs the installed command."""
     command = [str(Path(sys.executable).with_name("cellwright")), *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=900, **options)
+    return subprocess.run(
+        command, text=True, timeout=900, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
+    )
 
 
 def results(folder, name):

@@ -1,6 +1,7 @@
 """A model provider on loopback, which refuses what OpenAI's and Anthropic's documents say that they refuse."""
 
 import json
+import re
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -146,8 +147,7 @@ def agreeable(code):
     """A script for a model that passes every idea on, and whose coder is `code`."""
     replies = {
         "idea_title": {"idea_title": "A title"},
-        "rejection_reason": {"rejection_reason": "", "rejection": "no"},
-        "most_similar_idea": {"most_similar_idea": 1, "similarity_score": 2},
+        "rejection_reason": {"rejection_reason": "", "rejection": "no", "classes": ["Lymphocyte"]},
         "decision_refinement": {
             "decision_refinement": "feasible",
             "decision_refinement_clarification": "",
@@ -155,4 +155,19 @@ def agreeable(code):
         },
         "cause": {"cause": "The class is misspelt.", "remedy": "Spell it as the data do."},
     }
-    return lambda seen: replies.get(seen.asks_for) or code(seen)
+
+    def script(seen):
+        if seen.asks_for == "similarity_scores":
+            return {"similarity_scores": [2] * int(re.search(r"each of the (\d+) earlier", seen.prompt)[1])}
+        if seen.asks_for == "verdicts":
+            names = re.search(r"Its parameters are: (.*?)\. For", seen.prompt)[1].split(", ")
+            return {"verdicts": [{"parameter": name, "reason": "Sound.", "verdict": "verified"} for name in names]}
+        return replies.get(seen.asks_for) or code(seen)
+
+    return script
+
+
+def proposals(titles):
+    same = {"biological_hypothesis": "<b>Immunity</b>", "parameter_type": "count", "cancer_type": "any"}
+    same |= {"estimated_complexity": 2, "analysis_principle": "direct"}
+    return {"ideas": [{"idea_title": t, "analytical_methodological_implementation": f"[{t}]", **same} for t in titles]}

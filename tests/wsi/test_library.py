@@ -13,14 +13,14 @@ from scipy.spatial.distance import cdist
 from sklearn.cluster import DBSCAN
 from sklearn.neighbors import kneighbors_graph
 from support.build import slide_of
+from support.specs import VOCABULARY, every_spec
 
 from cellwright import wsi
-from cellwright.wsi import Slide, simulate, specs, store
+from cellwright.wsi import Slide, simulate, store
 from cellwright.wsi.execute import evaluate
 from cellwright.wsi.outlines import Outlines
 from cellwright.wsi.regions import Polygons, Raster
 from cellwright.wsi.segmentation import Labels, Segmentation
-from cellwright.wsi.vocabulary import Vocabulary
 
 SQUARE = shapely.box(0, 0, 400, 400)
 NEST = shapely.Point(170, 210).buffer(110) - shapely.Point(170, 210).buffer(30)
@@ -189,24 +189,6 @@ def test_summaries():
     assert wsi.slope(x, [3, 1, 4, 1, 5]) == pytest.approx(stats.linregress([1, 2, 4, 8], [3, 1, 4, 5]).slope)
     assert (wsi.share_above(x, 4), wsi.h_score(x, 2, 4, 8)) == (0.5, 25 + 2 * 25 + 3 * 25)
     assert np.isnan([wsi.shannon([0]), wsi.simpson([]), wsi.gini([0, 0]), wsi.slope([1, 1], [1, 2])]).all()
-
-
-VOCABULARY = Vocabulary(
-    classes=["a", "b", "c"], compartments=["Nest", "Stroma"], features=["area_um2", "orientation_deg"]
-)
-CHOICES = {"other": ["b"], "radius_um": 20, "region": "Nest", "feature": "area_um2", "threshold": 38, "size": 25}
-CHOICES |= {"weak": 30, "moderate": 40, "strong": 50}
-
-
-def every_spec(cells="a"):
-    """Each kind, with each value of each of its choices."""
-    for kind in specs.KINDS.values():
-        fields = {name: value for name, value in CHOICES.items() if name in kind.model_fields}
-        fields |= {} if kind in (specs.Diversity, specs.CompartmentShare) else {"cells": [cells]}
-        fields |= {"other": [cells, "b"]} if kind is specs.Fraction else {}
-        options = {name: getattr(field.annotation, "__args__", ()) for name, field in kind.model_fields.items()}
-        each = [kind(**fields, **{name: v}) for name in options for v in options[name] if isinstance(v, str)]
-        yield from {spec.name: spec for spec in each}.values()
 
 
 @pytest.fixture(scope="module")

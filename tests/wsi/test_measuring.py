@@ -4,9 +4,12 @@ import pytest
 from support.build import cell_table, imported, small_study, stored
 
 from cellwright.study.records import Measure
+from cellwright.study.settings import Limits
 from cellwright.study.workspace import Study
 from cellwright.wsi import catalogue, parameters, specs
 from cellwright.wsi.measuring import Bench, is_unedited_spec
+from cellwright.wsi.trial import Trials
+from cellwright.wsi.vocabulary import Vocabulary
 
 FRACTION = catalogue.from_spec(specs.Fraction(cells=["Lymphocyte"]), source="agent")
 
@@ -20,7 +23,7 @@ def measured(folder, measures, box, aggregates=()):
     cohort = imported(folder)
     bench = Bench(Study.open(folder), cohort.vocabulary)
     for slide in cohort.slides:
-        bench.measure(slide.key, [bench.job(measure) for measure in measures], box)
+        bench.measure(slide, [bench.job(measure) for measure in measures], box)
     patches = parameters.collect(bench, cohort.slides, measures)
     judged, table = parameters.by_patient(patches, parameters.verify(patches), aggregates)
     return {each.parameter: each for each in judged}, pd.DataFrame(table.values, table.patients, table.parameters)
@@ -72,16 +75,15 @@ def test_verification(tmp_path, box):
     ],
 )
 def test_the_trial_says_what_is_wrong(tmp_path, box, value, fault):
-    bench = Bench(Study.open(small_study(tmp_path)), imported(tmp_path).vocabulary)
-    assert fault in bench.trial(free_form(value), box)
-    assert bench.trial(FRACTION, box) is None
+    trials = Trials(box, Limits())
+    assert fault in trials.of(free_form(value), Vocabulary(classes=["Tumor"])).error
 
 
 def test_without_confinement_specs_run_and_free_form_code_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("platform.machine", lambda: "s390x")
-    bench = Bench(Study.open(small_study(tmp_path)), imported(tmp_path).vocabulary)
-    assert bench.trial(FRACTION, None) is None
-    assert "Free-form code needs Linux" in bench.trial(free_form("1"), None)
+    trials, vocabulary = Trials(None, Limits()), imported(small_study(tmp_path)).vocabulary
+    assert trials.of(FRACTION, vocabulary).complaint is None
+    assert "Free-form code needs Linux" in trials.of(free_form("1"), vocabulary).error
     assert measured(tmp_path, [FRACTION], None)[1].notna().all(axis=None)
 
 

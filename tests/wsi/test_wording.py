@@ -1,20 +1,23 @@
 """The ideas here are model-written."""
 
+import tomllib
+from pathlib import Path
+
 import pytest
 
-from cellwright.agents import ideation
-from cellwright.agents.wording import Reader, Unreadable
-from cellwright.study.errors import InputError
+from cellwright.wsi import specs
 from cellwright.wsi.features import SHAPES
 from cellwright.wsi.vocabulary import Vocabulary
+from cellwright.wsi.wording import Reader
 
 VOCABULARY = Vocabulary(
     classes=["Tumor", "Lymphocyte", "Macrophage", "Connective", "CD8T", "B", "Other", "PD1+", "PD1-"],
     groups={"Immune": ["Lymphocyte", "Macrophage"]},
     compartments=["Stroma", "Tumor"],
     features=[*SHAPES, "log_ki67"],
+    synonyms={"killer cells": "CD8T"},
 )
-READER = Reader(VOCABULARY, {"killer cells": "CD8T"})
+READER = Reader(VOCABULARY)
 
 
 @pytest.mark.parametrize(
@@ -39,7 +42,7 @@ READER = Reader(VOCABULARY, {"killer cells": "CD8T"})
     ],
 )
 def test_ideas_that_say_one_spec(idea, name):
-    assert READER.read(idea).name == name
+    assert READER.read(idea).spec.name == name
 
 
 @pytest.mark.parametrize(
@@ -48,9 +51,9 @@ def test_ideas_that_say_one_spec(idea, name):
         ("Proportion of tumor cells without a lymphocyte within 30 µm", '"without"'),
         ("Fraction of exhausted CD8 T cells", '"exhausted"'),
         ("Fraction of CD8- T cells", "not accounted for"),
-        ("Share of tumor cells with at least 3 lymphocytes within 30 µm", "not accounted for"),
+        ("Share of tumor cells with at least 3 lymphocytes within 30 µm", "exactly one measure"),
         ("Share of tumor cells with a lymphocyte within 30 px", '"px"'),
-        ("Share of tumor cells with a lymphocyte within 5 mm", "out of range"),
+        ("Share of tumor cells with a lymphocyte within 5 mm", "exactly one measure"),
         ("Number of lymphocytes close to tumor cells", "no distance"),
         ("Number of lymphocytes", "raw number"),
         ("Tumor to stroma ratio", "exactly one measure"),
@@ -61,40 +64,42 @@ def test_ideas_that_say_one_spec(idea, name):
         ("Ratio of lymphocytes in the tumor to lymphocytes in the stroma", "exactly one measure"),
         ("Share of tumor cells with a lymphocyte in the stroma within 30 µm", "exactly one measure"),
         ("Median density of lymphocytes", "exactly one measure"),
-        ("Ratio of lymphocytes to immune cells", "in both"),
+        ("Ratio of lymphocytes to immune cells", "exactly one measure"),
     ],
 )
 def test_anything_else_is_declined_with_its_reason(idea, reason):
-    with pytest.raises(Unreadable, match=reason):
-        READER.read(idea)
+    reading = READER.read(idea)
+    assert reading.spec is None and reason in reading.reason
 
 
 def test_data_that_the_cohort_lacks_is_named():
-    bare = Reader(Vocabulary(classes=["Tumor", "Lymphocyte"]), {})
+    bare = Reader(Vocabulary(classes=["Tumor", "Lymphocyte"]))
     assert '"tumor"' in bare.missing_data("Density of lymphocytes in the tumor")
-    assert '"area"' in bare.missing_data("Mean nuclear area of tumor cells")
+    assert '"nuclear area"' in bare.missing_data("Mean nuclear area of tumor cells")
     assert bare.missing_data("Density of tumor cells") is None
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "1. Cells within 30. Or 2.5 µm. 2. CD8 share.",
-        "My ideas:\n1) Cells within 30.\n   Or 2.5 µm.\n\n5) CD8 share.\n",
-        "# Ideas\n- Cells within 30. Or 2.5 µm.\n- CD8 share.",
-        "Cells within 30. Or 2.5 µm.\n\nCD8 share.\n",
-    ],
-)
-def test_a_list_is_split_word_for_word(text):
-    assert ideation.split_list(text) == ["Cells within 30. Or 2.5 µm.", "CD8 share."]
+def test_a_declined_idea_comes_with_the_three_closest():
+    closest = [spec.name for spec in READER.read("Number of lymphocytes close to tumor cells").closest]
+    assert len(closest) == 3 and "count_lymphocyte_around_tumor_30um" in closest
+    both = {spec.name for spec in READER.read("Fraction of lymphocytes in the stroma").closest[:2]}
+    assert both == {"fraction_lymphocyte_in_stroma", "share_lymphocyte_inside_stroma"}
 
 
-def test_an_empty_list_is_an_error():
-    with pytest.raises(InputError, match="has 0"):
-        ideation.split_list(" \n")
+def test_a_study_can_say_which_class_is_tumour():
+    vocabulary = Vocabulary(classes=["Epithelial", "Lymphocyte"])
+    assert not Reader(vocabulary).read("Density of cancer cells").spec
+    named = vocabulary.model_copy(update={"tumour_class": "Epithelial"})
+    assert Reader(named).read("Density of cancer cells").spec.cells == ("Epithelial",)
 
 
-def test_frames_are_varied_and_more_keep_the_first():
-    frames = [(idea.parameter_type, idea.cell_type_code) for idea in ideation.frames(VOCABULARY, 60)]
-    assert len(set(frames)) == 60 and len({kind for kind, _ in frames[:8]}) == 8
-    assert ideation.frames(VOCABULARY, 5) == ideation.frames(VOCABULARY, 60)[:5]
+def test_no_idea_of_the_tuning_set_is_read_wrongly():
+    cases = tomllib.loads((Path(__file__).parents[2] / "benchmarks/cases/ideas_tuning.toml").read_text("utf-8"))
+    readers = {name: Reader(Vocabulary(**names)) for name, names in cases["vocabulary"].items()}
+    read = [(case, spec) for case in cases["idea"] if (spec := readers[case["vocabulary"]].read(case["text"]).spec)]
+    for case, spec in read:
+        vocabulary = readers[case["vocabulary"]].vocabulary
+        assert spec.canonical in {specs.parse(each).resolve(vocabulary).canonical for each in case["right"]}, case[
+            "text"
+        ]
+    assert len(read) > 0.95 * sum(bool(case["right"]) for case in cases["idea"])

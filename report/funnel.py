@@ -1,0 +1,33 @@
+"""From ideas to parameters, stage by stage, with what each stage cost."""
+
+from typing import NamedTuple
+
+from ..study.records import Run
+
+STAGES = ["generate", "separate", "format", "review", "de-duplicate", "refine", "code", "vet"]
+
+
+class Stage(NamedTuple):
+    name: str
+    left: str
+    calls: int = 0
+    cached: int = 0
+    prompt_tokens: int = 0  # of the calls that were made
+    reply_tokens: int = 0
+    usd: float = 0
+    seconds: float = 0
+
+
+def funnel(run: Run) -> list[Stage]:
+    stages, left = [], len(run.ideas)
+    for name in STAGES:
+        calls = [call for call in run.calls if call.stage == name]
+        made = [call for call in calls if not call.cached]
+        if calls or any(decision.stage == name for idea in run.ideas for decision in idea.decisions):
+            left -= sum(idea.status != "coded" and idea.decisions[-1].stage == name for idea in run.ideas)
+            totals = [sum(getattr(call, field) for call in made) for field in ("prompt_tokens", "reply_tokens", "usd")]
+            stages.append(
+                Stage(name, f"{left} ideas", len(made), len(calls) - len(made), *totals, run.stage_seconds.get(name, 0))
+            )
+    verified = sum(parameter.verified for parameter in run.parameters)
+    return [*stages, Stage("measure", f"{len(run.parameters)} parameters"), Stage("verify", f"{verified} parameters")]
