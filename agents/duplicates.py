@@ -36,9 +36,9 @@ def without_repeats(ideas: list[Idea]) -> list[Idea]:
     return marked
 
 
-def as_duplicate(idea: Idea, twin: Idea) -> Idea:
+def as_duplicate(idea: Idea, twin: Idea, stage: str = STAGE) -> Idea:
     trace = {"compared_with": [twin.idea_number], "similarity_scores": [10], "most_similar_idea": twin.idea_number}
-    return idea.stopped(STAGE, RULES, "duplicate", f"The same as idea {twin.idea_number}.", **trace)
+    return idea.stopped(stage, RULES, "duplicate", f"The same as idea {twin.idea_number}.", **trace)
 
 
 def rivals(team: Team, ideas: list[Idea]) -> dict[int, list[Idea]]:

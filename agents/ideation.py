@@ -108,7 +108,7 @@ def batches(team: Team, stored: list[Idea]) -> list[Batch]:
     """What the study asks for and its database lacks. So a command repeats itself, and more come only on request."""
     settings, generation = team.study.settings, team.study.settings.generation
     asked = settings.question, team.model("ideator"), settings.seed, generation.cell_types
-    keys = {
+    keys: dict[str, tuple[Creativity, int]] = {
         digest(asked, cycle, level): (level, cycle)
         for cycle in range(1, generation.cycles + 1)
         for level in generation.creativity

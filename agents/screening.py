@@ -81,7 +81,7 @@ def refine(team: Team, reader: Reader, picks: dict[str, Spec], idea: Idea, failu
     if reply.decision_refinement != "feasible":
         return _declined(idea, by, reply.decision_refinement_clarification or "No reason was given.", ())
     return idea.after(
-        "refine", by, **reply.model_dump() | {"implementation_steps": _numbered(reply.implementation_steps)}
+        "refine", by, "", **reply.model_dump() | {"implementation_steps": _numbered(reply.implementation_steps)}
     )
 
 

@@ -25,9 +25,8 @@ def funnel(run: Run) -> list[Stage]:
         made = [call for call in calls if not call.cached]
         if calls or any(decision.stage == name for idea in run.ideas for decision in idea.decisions):
             left -= sum(idea.status != "coded" and idea.decisions[-1].stage == name for idea in run.ideas)
-            totals = [sum(getattr(call, field) for call in made) for field in ("prompt_tokens", "reply_tokens", "usd")]
-            stages.append(
-                Stage(name, f"{left} ideas", len(made), len(calls) - len(made), *totals, run.stage_seconds.get(name, 0))
-            )
+            tokens = sum(call.prompt_tokens for call in made), sum(call.reply_tokens for call in made)
+            cost = sum(call.usd for call in made), run.stage_seconds.get(name, 0)
+            stages.append(Stage(name, f"{left} ideas", len(made), len(calls) - len(made), *tokens, *cost))
     verified = sum(parameter.verified for parameter in run.parameters)
     return [*stages, Stage("measure", f"{len(run.parameters)} parameters"), Stage("verify", f"{verified} parameters")]

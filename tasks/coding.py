@@ -45,7 +45,7 @@ def code(stages: IdeaStages, trials: Trials, ideas: list[Idea]) -> list[Idea]:
             if (twin := first.setdefault(catalogue.identity(measure), idea)) is idea:
                 idea = idea.model_copy(update={"measure": catalogue.save(folder, measure).name})
             else:
-                idea = duplicates.as_duplicate(idea, twin)
+                idea = duplicates.as_duplicate(idea, twin, "code")
         coded.append(idea)
     store_ideas(stages.study, coded)
     return coded

@@ -13,7 +13,7 @@ from .regions import Lattice
 if TYPE_CHECKING:
     from .slide import Slide
 
-SITE_UM = 20
+SITE_UM = 12
 
 
 class Layer:
@@ -57,7 +57,7 @@ class Layer:
 
 
 class Sites(Layer):
-    """A lattice of points on the tissue, about 20 µm apart, in rows. Their number stands for area."""
+    """A lattice of points on the tissue, about 12 µm apart, in rows. Their number stands for area."""
 
     def __init__(self, slide: "Slide") -> None:
         lattice = slide.lattice

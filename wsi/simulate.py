@@ -71,7 +71,7 @@ def rings(radius: Array, elongation: Array, angle: Array, rng: np.random.Generat
 def outlines(rings: Array) -> Outlines:
     closed, objects = np.hstack([rings, rings[:, :1]]).ravel(), np.arange(len(rings) + 1)
     spans = (CORNERS + 1) * np.column_stack([objects[:-1], objects[1:]])
-    return Outlines(np.column_stack([closed.real, closed.imag]), spans, np.zeros(len(rings), bool), objects)
+    return Outlines(np.column_stack([np.real(closed), np.imag(closed)]), spans, np.zeros(len(rings), bool), objects)
 
 
 def like(vocabulary: Vocabulary, size_um: float = 600, seed: int = 0) -> tuple[Segmentation, Raster | None]:

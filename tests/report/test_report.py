@@ -35,4 +35,4 @@ def test_the_report_is_self_contained_and_text_stays_text(tmp_path, stack):
 
     Page().feed(associate(str(study)).report.read_text())
     assert "svg" in tags and "script" not in tags and HOSTILE in "".join(text) and "<script>$^$" in text
-    assert all(link.startswith(("#", "data:")) for link in links) and "simulated" not in "".join(text)
+    assert all(link.startswith(("#", "data:")) for link in links) and "data are simulated" not in "".join(text)

@@ -216,6 +216,7 @@ def _empty(mine: Evidence, observed: Observed, classes: list[str], *, defined: b
         where = when[what].format(classes[int(number or 0)]) if what in when else "on some simulated tissue"
         return f"It fails {where}: {error}. Return NaN where the value is undefined."
     (value,) = mine.scenes["empty"]
+    defined |= value == 0 and _size(mine.scenes["diluted"]) < 0.6 * _size(mine.base[:3])  # it is a density, by any name
     if (
         np.isfinite(value)
         and not defined

@@ -131,6 +131,12 @@ def _roles(function: Function, claimed: list[str], vocabulary: Vocabulary, tagge
     shown = function.spark.classes if function.spark else {}
     used = [name for name in vocabulary.classes if shown.get(name, name).casefold() in texts]
     used += [member for group, members in vocabulary.groups.items() if group.casefold() in texts for member in members]
+    used += [
+        name
+        for text in sorted(texts)
+        if text.isidentifier()
+        for name in claims_in(text.replace("_", " "), vocabulary, tagger).classes
+    ]
     own = list(dict.fromkeys([*claimed, *used, *(function.spark.listed if function.spark else ())]))
     classes = list(dict.fromkeys([*own, *vocabulary.classes]))[: max(len(own), FEWEST_CLASSES)]
     classes = [*sorted(classes, key=lambda name: name != tagger.class_called("tumor")), SPARE]

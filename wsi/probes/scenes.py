@@ -6,6 +6,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from .tissue import Cast, Piece, grow, pairs
 
 REPLICATES = 6
@@ -34,6 +36,7 @@ class Scenes:
             "larger": [piece.store(self.root) for piece in self._large],
             "rearranged": self._each(Piece.rearranged, 3),
             "reshaped": self._each(lambda piece: piece.reshaped(1.3), 3),
+            "diluted": self._each(lambda piece: piece.take(np.arange(0, len(piece.kind), 2)), 3),
             "extreme": [
                 replace(first.reshaped(size), markers=first.markers * level).store(self.root)
                 for size, level in ((0.4, 0.01), (2.5, 100))

@@ -58,16 +58,17 @@ class Piece:
     def rearranged(self) -> Self:
         """Each compartment keeps its cells, but on other sites, and with each class gathered in clumps."""
         rng, position = np.random.default_rng(0), self.position.copy()
-        places = self.ground.locate(position.real, position.imag)
+        places = self.ground.locate(np.real(position), np.imag(position))
         for place in np.unique(places):
             cells = np.flatnonzero(places == place)
             near = position[cells] + rng.normal(0, 2.5, len(cells)) + 2.5j * rng.normal(size=len(cells))
             sites = np.where(
-                (self.ground.locate(near.real, near.imag) == place) & (np.abs(near) < self.radius_um - 2 * PIXEL_UM),
+                (self.ground.locate(np.real(near), np.imag(near)) == place)
+                & (np.abs(near) < self.radius_um - 2 * PIXEL_UM),
                 near,
                 position[cells],
             )
-            clumps = np.argsort(np.sin(sites.real / 25) * np.sin(sites.imag / 25))
+            clumps = np.argsort(np.sin(np.real(sites) / 25) * np.sin(np.imag(sites) / 25))
             position[cells[np.lexsort((rng.random(len(cells)), self.kind[cells]))]] = sites[clumps]
         return replace(self, position=position)
 
@@ -80,7 +81,7 @@ class Piece:
     def thinned(self, kind: int, kept: float) -> Self:
         """The cells of one class become the spare, but for a share of them: the small ones, and those to one side."""
         cells = np.flatnonzero(self.kind == kind)
-        order = np.argsort(np.abs(self.rings[cells]).mean(axis=1) + self.position[cells].real / 150)
+        order = np.argsort(np.abs(self.rings[cells]).mean(axis=1) + np.real(self.position[cells]) / 150)
         kinds = self.kind.copy()
         kinds[cells[order[math.ceil(kept * len(cells)) :]]] = self.cast.classes - 1
         return replace(self, kind=kinds)
@@ -94,14 +95,14 @@ class Piece:
             Lattice.covering((-side / 2, -side / 2, side / 2, side / 2), pixel_um),
         )
         source = (lattice.x + 1j * lattice.y[:, None]) / self.turn
-        bits = self.ground.locate(source.real, source.imag) * (np.abs(source) < self.radius_um + pixel_um)
+        bits = self.ground.locate(np.real(source), np.imag(source)) * (np.abs(source) < self.radius_um + pixel_um)
         labels = np.tile(np.frexp(bits.astype(float))[1].astype(np.uint8), (1, 1 + emptied))
         position = self.position * self.turn + centre
         classes = Labels([f"{i:03}" for i in range(self.cast.classes)], self.kind)
         values = {str(i): column for i, column in enumerate(self.markers.T)}
         outlines = simulate.outlines(self.rings * self.turn + position[:, None])
         cells = Segmentation(
-            "", position.real.copy(), position.imag.copy(), classes, outlines, values=values, in_um=True
+            "", np.real(position).copy(), np.imag(position).copy(), classes, outlines, values=values, in_um=True
         )
         regions = Raster(labels, pixel_um, (self.shift.real, self.shift.imag), self.ground.legend)
         return store.write(root, cells, 1, side if emptied else math.inf, regions).folder
@@ -124,11 +125,11 @@ def grow(cast: Cast, radius_um: float, seed: int) -> Piece:
     x, y, kind = simulate.scatter(labels, kinds, rng)
     position, count = (x - size_um / 2) * STRETCH + 1j * (y - size_um / 2) / STRETCH, len(x)
     radius = np.where(kind == 0, 4.2, 3) * sizes[kind] * rng.lognormal(0, spread, count)
-    angle = rng.normal(0, disorder, count) + 0.5 * np.sin(position.imag / 60)
+    angle = rng.normal(0, disorder, count) + 0.5 * np.sin(np.imag(position) / 60)
     rings = simulate.rings(
         radius, 1 + elongations[kind] * rng.lognormal(0, 0.4, count), angle, rng, rng.uniform(0.02, 0.09)
     )
-    wave = np.sin(position.real / 45) * np.cos(position.imag / 45) * rng.uniform(0.2, 1.2)
+    wave = np.sin(np.real(position) / 45) * np.cos(np.imag(position) / 45) * rng.uniform(0.2, 1.2)
     markers = np.exp(rng.normal(levels, 0.8, (count, cast.markers)) + wave[:, None])
 
     lattice = Lattice.covering((-size_um / 2, -size_um / 2, size_um / 2, size_um / 2), PIXEL_UM)

@@ -63,7 +63,7 @@ class Coverage(Spec):
     form = Form(
         "ripley_f_{cells}_{radius_um}um",
         "share of the tissue within {radius_um} µm of a {cell}",
-        f"It is Ripley's F, on a lattice of about 20 µm. {INTERIOR}",
+        f"It is Ripley's F, on a lattice of about 12 µm. {INTERIOR}",
         "fraction",
         "ripley_f(patch, {classes}, {radius_um})",
     )

@@ -79,7 +79,7 @@ class BandDensity(OfRegion):
         return Form(
             "density_{cells}_{side}_{region}_band_{radius_um}um",
             "density of {cells} within {radius_um} µm " + words + " the border of the {region} compartment",
-            "The band's area is sampled on a lattice of about 20 µm. Undefined where the patch has none of it.",
+            "The band's area is sampled on a lattice of about 12 µm. Undefined where the patch has none of it.",
             "cells/mm²",
             f"patch.band_density({{classes}}, {{region}}, from_um={start}, to_um={stop})",
         )
@@ -91,7 +91,7 @@ class FrontToCore(OfRegion):
     form = Form(
         "front_to_core_{cells}_{region}_{radius_um}um",
         "density of {cells} in the outermost {radius_um} µm of the {region} compartment over that in its core",
-        "Areas are sampled on a lattice of about 20 µm. Undefined where the patch has no front, or none in the core.",
+        "Areas are sampled on a lattice of about 12 µm. Undefined where the patch has no front, or none in the core.",
         "ratio",
         "front = patch.band_density({classes}, {region}, from_um=-{radius_um}, to_um=0); "
         'core = patch.band_density({classes}, {region}, from_um=-float("inf"), to_um=-{radius_um}); ratio(front, core)',
