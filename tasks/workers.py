@@ -58,7 +58,12 @@ class Workers(ExitStack):
         else:
             workers = self.most or min(dask.system.CPU_COUNT, 16)
             # Without a host, Dask would look up its route by way of a public address, and listen on it.
-            local = {"host": "127.0.0.1", "dashboard_address": None, "n_workers": workers, "threads_per_worker": 1}
+            local = {
+                "host": "127.0.0.1",
+                "dashboard_address": "127.0.0.1:0",
+                "n_workers": workers,
+                "threads_per_worker": 1,
+            }
             runner = DaskTaskRunner(cluster_kwargs=local | {"memory_limit": 0, "silence_logs": logging.CRITICAL})
         try:
             self.enter_context(runner)

@@ -61,10 +61,14 @@ def populate(labels: Array, kinds: list[Kind], rng: np.random.Generator) -> Segm
     return replace(Segmentation.from_outlines("simulated", nuclei, classes), in_um=True, area_in_um2=True)
 
 
-def rings(radius: Array, elongation: Array, angle: Array, rng: np.random.Generator, roughness: float = 0.05) -> Array:
+def rings(
+    radius: Array, elongation: Array, angle: Array, rng: np.random.Generator, roughness: Array | float = 0.05
+) -> Array:
     """Slightly irregular ellipses about the origin, as a row of complex numbers each."""
     turn, stretch = np.linspace(0, 2 * np.pi, CORNERS, endpoint=False), np.sqrt(elongation)[:, None]
-    ring = (np.cos(turn) * stretch + 1j * np.sin(turn) / stretch) * rng.normal(1, roughness, (len(radius), CORNERS))
+    ring = (np.cos(turn) * stretch + 1j * np.sin(turn) / stretch) * rng.normal(
+        1, roughness, (len(radius), CORNERS)
+    ).clip(0.3)
     return ring * (radius * np.exp(1j * angle))[:, None]
 
 

@@ -15,7 +15,7 @@ from .claims import Claims
 from .running import Observed, is_steep
 from .scenes import LADDER, RADIUS_UM
 
-SPREADS, SHARE = 0.7, 0.05
+SPREADS, SHARE = 0.7, 0.08
 PIXEL_FACTORS = (2, 4, 16, 1 / 2, 1 / 4, 1 / 16, 1e6, 1e-6)
 
 INVARIANCES = {
@@ -37,7 +37,7 @@ class Evidence:
         defined = self.base[np.isfinite(self.base)]
         self.spread = float(defined.std(ddof=1)) if len(defined) > 2 else math.nan
         self.level = _size(defined)
-        self.varies = self.spread > 1e-9 * self.level
+        self.varies = _size(np.diff(self.base[:3])) > 1e-9 * self.level  # on the replicates that responses are tried on
 
     def change(self, scene: str) -> float:
         """The root mean square, over the replicates on which both are defined."""
@@ -142,16 +142,24 @@ def _holds(mine: Evidence, observed: Observed, scene: str, when: str, advice: st
     return PASSED
 
 
+def _growth(before: Array, after: Array) -> Array:
+    """The logarithm of the ratio of their sizes, which a zero keeps finite."""
+    floor = 0.02 * (_size(before) or _size(after))
+    return np.log((np.abs(after) + floor) / (np.abs(before) + floor))
+
+
 def _area(mine: Evidence) -> str:
     larger = mine.scenes.get("larger", np.full(len(mine.base), np.nan))
     both = np.isfinite(larger + mine.base)
     if both.sum() < 4 or not (mine.level or _size(larger)):
         return NOT_TESTED
     small, large = mine.base[both], larger[both]
-    ratio = _size(large) / (_size(small) or 1e-300)
-    fold, growth = max(ratio, 1 / (ratio or 1e-300)), np.abs(large) - np.abs(small)
-    consistent = (np.sign(growth) == np.sign(ratio - 1)).mean() > 0.8 and abs(growth.mean()) > 1.1 * growth.std(ddof=1)
-    if consistent and (fold > 1.55 or (fold > 1.12 and abs(growth.mean()) > 2 * mine.spread)):
+    growth, copied = _growth(small, large), _growth(mine.base[:3], mine.scenes.get("copied", mine.base[:3]))
+    direction, fold = np.sign(growth.mean()), math.exp(abs(growth.mean()))
+    consistent = (np.sign(growth) == direction).mean() > 0.8 and abs(growth.mean()) > 1.1 * growth.std(ddof=1)
+    # Four copies of a piece have no sampling noise, so show a slow growth; but their gaps can mislead on their own.
+    slowly = fold > 1.08 and (direction * copied > math.log(1.12)).all()
+    if slowly or (consistent and (fold > 1.55 or (fold > 1.12 and abs((large - small).mean()) > 2 * mine.spread))):
         return (
             f"It goes from {small.mean():.3g} to {large.mean():.3g} on four times the area of like tissue, so it "
             "measures "
@@ -218,7 +226,7 @@ def _empty(mine: Evidence, observed: Observed, classes: list[str], *, defined: b
     (value,) = mine.scenes["empty"]
     defined |= value == 0 and _size(mine.scenes["diluted"]) < 0.6 * _size(mine.base[:3])  # it is a density, by any name
     if (
-        np.isfinite(value)
+        value == np.round(value)  # a stand-in for NaN, and not a distance to cells in another patch
         and not defined
         and mine.responds(*(scene for scene in mine.scenes if scene.startswith("thinned")))
     ):

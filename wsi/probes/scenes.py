@@ -34,6 +34,7 @@ class Scenes:
             "turned": self._each(lambda piece: replace(piece, turn=cmath.rect(1, 1.15))),
             "reordered": self._each(Piece.by_size),
             "larger": [piece.store(self.root) for piece in self._large],
+            "copied": [piece.store(self.root, side_by_side=2) for piece in self._base[:3]],
             "rearranged": self._each(Piece.rearranged, 3),
             "reshaped": self._each(lambda piece: piece.reshaped(1.3), 3),
             "diluted": self._each(lambda piece: piece.take(np.arange(0, len(piece.kind), 2)), 3),

@@ -86,25 +86,23 @@ class Piece:
         kinds[cells[order[math.ceil(kept * len(cells)) :]]] = self.cast.classes - 1
         return replace(self, kind=kinds)
 
-    def store(self, root: Path, *, emptied: bool = False) -> Path:
-        """With `emptied`, the tissue is drawn twice, and its second patch has no cell."""
+    def store(self, root: Path, *, side_by_side: int = 1, emptied: bool = False) -> Path:
+        """The piece is copied `side_by_side` times each way. With `emptied`, a second patch has tissue alone."""
         pixel_um = self.ground.pixel_um
         side = pixel_um * math.ceil(2 * self.radius_um / pixel_um + 4)
-        centre, lattice = (
-            side / 2 * (1 + 1j) + self.shift,
-            Lattice.covering((-side / 2, -side / 2, side / 2, side / 2), pixel_um),
-        )
+        lattice = Lattice.covering((-side / 2, -side / 2, side / 2, side / 2), pixel_um)
         source = (lattice.x + 1j * lattice.y[:, None]) / self.turn
         bits = self.ground.locate(np.real(source), np.imag(source)) * (np.abs(source) < self.radius_um + pixel_um)
-        labels = np.tile(np.frexp(bits.astype(float))[1].astype(np.uint8), (1, 1 + emptied))
-        position = self.position * self.turn + centre
-        classes = Labels([f"{i:03}" for i in range(self.cast.classes)], self.kind)
-        values = {str(i): column for i, column in enumerate(self.markers.T)}
-        outlines = simulate.outlines(self.rings * self.turn + position[:, None])
-        cells = Segmentation(
-            "", np.real(position).copy(), np.imag(position).copy(), classes, outlines, values=values, in_um=True
-        )
+        labels = np.tile(np.frexp(bits.astype(float))[1].astype(np.uint8), (side_by_side, side_by_side + emptied))
+        steps = side * (np.arange(side_by_side) + 0.5)
+        position = ((steps + 1j * steps[:, None]).reshape(-1, 1) + self.position * self.turn + self.shift).ravel()
+        every = self.take(np.tile(np.arange(len(self.kind)), side_by_side**2))
+        classes = Labels([f"{i:03}" for i in range(self.cast.classes)], every.kind)
+        values = {str(i): column for i, column in enumerate(every.markers.T)}
+        outlines = simulate.outlines(every.rings * self.turn + position[:, None])
+        x, y = np.real(position).copy(), np.imag(position).copy()
         regions = Raster(labels, pixel_um, (self.shift.real, self.shift.imag), self.ground.legend)
+        cells = Segmentation("", x, y, classes, outlines, values=values, in_um=True)
         return store.write(root, cells, 1, side if emptied else math.inf, regions).folder
 
 
@@ -123,13 +121,20 @@ def grow(cast: Cast, radius_um: float, seed: int) -> Piece:
     spread, disorder, levels = rng.uniform(0.12, 0.3), rng.uniform(0.4, 1.1), rng.normal(0, 0.4, cast.markers)
     labels = simulate.nests(size_um, share, rng, width_um=38)
     x, y, kind = simulate.scatter(labels, kinds, rng)
+    slope = np.sin((x - size_um / 2) * STRETCH / 190)  # across a piece, a trend along x; across a larger one, a wave
+    kept = (kind == 0) | (rng.random(len(x)) < 0.8 + 0.2 * slope)
+    x, y, kind, slope = x[kept], y[kept], kind[kept], slope[kept]
     position, count = (x - size_um / 2) * STRETCH + 1j * (y - size_um / 2) / STRETCH, len(x)
-    radius = np.where(kind == 0, 4.2, 3) * sizes[kind] * rng.lognormal(0, spread, count)
+    radius = np.where(kind == 0, 4.2, 3) * sizes[kind] * rng.lognormal(0.06 * slope, spread)
     angle = rng.normal(0, disorder, count) + 0.5 * np.sin(np.imag(position) / 60)
     rings = simulate.rings(
-        radius, 1 + elongations[kind] * rng.lognormal(0, 0.4, count), angle, rng, rng.uniform(0.02, 0.09)
+        radius,
+        1 + elongations[kind] * rng.lognormal(0, 0.4, count),
+        angle,
+        rng,
+        rng.uniform(0.04, 0.11) * rng.lognormal(0, 0.4, (count, 1)),
     )
-    wave = np.sin(np.real(position) / 45) * np.cos(np.imag(position) / 45) * rng.uniform(0.2, 1.2)
+    wave = np.sin(np.real(position) / 45) * np.cos(np.imag(position) / 45) * rng.uniform(0.2, 1.2) + 0.6 * slope
     markers = np.exp(rng.normal(levels, 0.8, (count, cast.markers)) + wave[:, None])
 
     lattice = Lattice.covering((-size_um / 2, -size_um / 2, size_um / 2, size_um / 2), PIXEL_UM)
