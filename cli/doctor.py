@@ -80,5 +80,5 @@ def _slides(study: Study) -> str:
 def _outcome(study: Study) -> str:
     if not study.settings.outcome:
         return "is not set, so there will be no statistics"
-    Clinical(study).check()
-    return f"is readable in {study.settings.cohort.clinical}"
+    Clinical(study)
+    return f"has its columns in {study.settings.cohort.clinical}"

@@ -30,7 +30,7 @@ def measure(study: str, panel: bool = False, code: list[str] | None = None) -> r
         measures, failures = slides.try_out(bench, Trials(box, opened.settings.limits, opened.cache / "trials"), given)
         if panel:
             standard = [catalogue.from_spec(spec, source="panel") for spec in standard_panel(cohort.vocabulary)]
-            measures += [each for each in standard if each.name not in {own.name for own in given}]
+            measures = catalogue.named_apart([*measures, *standard])
         if not measures:
             raise CellwrightError("\n".join(f"{name}.py: {reason}" for name, reason in failures.items()))
 

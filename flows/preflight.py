@@ -21,7 +21,7 @@ def for_discovery(folder: str | Path, ideas: str | None, *, models: bool = True)
     written = None if ideas is None else read_ideas(ideas)
     read_choices(study.folder)
     if study.settings.outcome:
-        Clinical(study).check()
+        Clinical(study)
     for choice in study.settings.models if models else ():
         open_model(choice, study.settings.limits.call_seconds).check()
     return study, written
@@ -41,7 +41,7 @@ def for_measuring(folder: str | Path, panel: bool, code: list[str]) -> tuple[Stu
 
 def for_association(folder: str | Path) -> Study:
     study = Study.open(folder)
-    Clinical(study).check()
+    Clinical(study)
     require_measurements(study)
     return study
 

@@ -1,6 +1,7 @@
 """Reads outcomes and covariates from a clinical table. Nothing missing is filled in, and nobody is dropped unsaid."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,8 +14,8 @@ from ..study.settings import Outcome
 from ..study.tables import Table, read_table
 from ..study.workspace import Study
 
-EVENT = {"1", "1.0", "1,0", "true", "yes", "y", "dead", "deceased", "died", "event"}
-NO_EVENT = {"0", "0.0", "0,0", "false", "no", "n", "alive", "living", "censored"}
+EVENT = {"1", "true", "yes", "y", "dead", "deceased", "died", "event"}
+NO_EVENT = {"0", "false", "no", "n", "alive", "living", "censored"}
 MOST_LEVELS = 30
 
 
@@ -55,19 +56,19 @@ class Clinical:
         keys = {outcome.time: "time", outcome.event: "event", outcome.label: "label"}
         self.columns = {n: self.table.require(n, f"outcome.{keys.get(n, 'covariates')}") for n in outcome.columns}
 
-    def check(self) -> None:
-        """Raises if the values cannot be understood."""
-        self.outcomes(list({name.casefold(): name for name in self.identifiers if name}.values()))
-
     def rows_of(self, patients: list[str]) -> dict[str, list[int]]:
         """Letter case does not tell patients apart. Nor do the zeros that a spreadsheet drops, unless two differ so."""
         rows: dict[str, list[int]] = {}
         for row, identifier in enumerate(self.identifiers):
             if identifier:
                 rows.setdefault(identifier.casefold(), []).append(row)
-        loose_rows, loose_patients = Counter(map(_loose, rows)), Counter(map(_loose, patients))
-        unique = {_loose(key): rows[key] for key in rows if loose_rows[_loose(key)] == loose_patients[_loose(key)] == 1}
-        found = {patient: rows.get(patient.casefold()) or unique.get(_loose(patient)) for patient in patients}
+        loose_rows, loose_patients = Counter(map(patient_key, rows)), Counter(map(patient_key, patients))
+        unique = {
+            patient_key(key): rows[key]
+            for key in rows
+            if loose_rows[patient_key(key)] == loose_patients[patient_key(key)] == 1
+        }
+        found = {patient: rows.get(patient.casefold()) or unique.get(patient_key(patient)) for patient in patients}
         if not any(found.values()):
             raise InputError(
                 f"No patient of the slides ({listed(patients, 3)}) is in {self.table.name} ({listed(rows, 3)}). "
@@ -107,10 +108,11 @@ class Clinical:
         time = _finite(values[outcome.time], self.columns[outcome.time])
         if (time < 0).any():
             raise InputError(f'{self.table.name} has a negative time, {time.min():g}, in "{outcome.time}". Correct it.')
-        return Survival(time, _events(values[outcome.event], self.columns[outcome.event], outcome.event_value))
+        return Survival(time, _events(values[outcome.event], self.columns[outcome.event], outcome))
 
 
-def _loose(identifier: str) -> str:
+def patient_key(identifier: str) -> str:
+    """An identifier without what a spreadsheet may change about it."""
     return re.sub(r"^0*(\d+)(\.0)?$", r"\1", identifier.casefold())
 
 
@@ -120,36 +122,47 @@ def _finite(table: Table, column: str) -> Array:
     return numbers
 
 
-def _events(table: Table, column: str, event_value: str | None) -> Array:
-    texts = [str(text).casefold() for text in table.text(column)]
-    if event_value is not None:
-        if event_value.casefold() not in texts:
-            raise InputError(
-                f'"{column}" has {listed(sorted(set(texts)))}, not "{event_value}". Set outcome.event_value.'
-            )
-        return np.array([text == event_value.casefold() for text in texts])
-    codes = [text.partition(":")[0] for text in texts]  # cBioPortal writes 1:DECEASED
-    if not set(codes) <= EVENT | NO_EVENT:
-        raise InputError(
-            f'{table.name} has {listed(sorted(set(texts)))} in "{column}". '
-            "Which is the event? Set outcome.event_value in study.toml."
-        )
-    return np.array([code in EVENT for code in codes])
+def _canonical(text: object) -> str:
+    """One spelling for a value: 2 and 2.0 are one, and so are accents however they are stored."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", str(text)))
+
+
+def _events(table: Table, column: str, outcome: Outcome) -> Array:
+    texts = [_canonical(text).casefold() for text in table.text(column)]
+    found = f'{table.name} has {listed(sorted(set(texts)))} in "{column}".'
+    if outcome.event_value is None:
+        codes = [text.partition(":")[0] for text in texts]  # cBioPortal writes 1:DECEASED
+        if not set(codes) <= EVENT | NO_EVENT:
+            raise InputError(f"{found} Which is the event? Set outcome.event_value in study.toml.")
+        return np.array([code in EVENT for code in codes])
+    event, *censored = (_canonical(value).casefold() for value in (outcome.event_value, *outcome.censored_values))
+    if event not in texts:
+        raise InputError(f'{found} None is "{outcome.event_value}". Correct outcome.event_value in study.toml.')
+    if len(set(texts) - {event, *censored}) > (not censored):
+        raise InputError(f"{found} List those that mean no event in outcome.censored_values, and blank any other.")
+    return np.array([text == event for text in texts])
 
 
 def _levels(table: Table, column: str, order: Iterable[str] = ()) -> tuple[list[str], Array]:
-    texts = [str(text) for text in table.text(column)]
+    texts = [_canonical(text) for text in table.text(column)]
     found = {text.casefold(): text for text in reversed(texts)}
     if len(found) > MOST_LEVELS:
         raise InputError(
             f'"{column}" in {table.name} has {len(found)} distinct texts, such as {listed(found.values(), 3)}. '
             f"Make them plain numbers, or at most {MOST_LEVELS} categories."
         )
-    ranked = {level.casefold(): level for level in order}
-    ranked = ranked or {key: found[key] for key in sorted(found, key=lambda key: (key in EVENT, key))}
+    ranked = {_canonical(level).casefold(): level for level in order} or {
+        key: found[key] for key in sorted(found, key=_rank)
+    }
     if unranked := [found[key] for key in found if key not in ranked]:
         raise InputError(f'"{column}" also has {listed(unranked)}. Add it to outcome.order in study.toml.')
     return list(ranked.values()), np.array([list(ranked).index(text.casefold()) for text in texts])
+
+
+def _rank(level: str) -> tuple[float, str]:
+    """Numbers by size, and a yes after its no."""
+    number = re.fullmatch(r"-?\d+([.,]\d+)?", level)
+    return float(level.replace(",", ".")) if number else level in (*EVENT, "+", "high", "positive"), level
 
 
 def _label(table: Table, column: str, order: list[str]) -> Label:

@@ -5,6 +5,7 @@ from pathlib import Path
 from ..study.errors import InputError
 from ..study.files import digest
 from ..study.tables import read_table, write_csv
+from .clinical import patient_key
 
 EXPLORED, HELD_OUT = "exploration", "held out"
 
@@ -12,14 +13,14 @@ EXPLORED, HELD_OUT = "exploration", "held out"
 def held_out(path: Path, patients: list[str], share: float | None, seed: int) -> list[str]:
     """Nobody once explored is ever held out. A share of 0 releases all; with none, the stored sides stand."""
     sides = _stored(path)
-    names = {patient.casefold(): patient for patient in patients}
+    names = {patient_key(patient): patient for patient in patients}
     if share == 0:
         sides |= dict.fromkeys(names, EXPLORED)
     new = sorted((key for key in names if key not in sides), key=lambda key: digest(seed, key))
     wanted = round((share or 0) * len(names)) - sum(sides.get(key) == HELD_OUT for key in names)
     sides |= {key: HELD_OUT if place < wanted else EXPLORED for place, key in enumerate(new)}
     write_csv(path, ["patient", "side"], ([names.get(key, key), side] for key, side in sorted(sides.items())))
-    return [patient for key, patient in names.items() if sides[key] == HELD_OUT]
+    return [patient for patient in patients if sides[patient_key(patient)] == HELD_OUT]
 
 
 def _stored(path: Path) -> dict[str, str]:
@@ -29,4 +30,4 @@ def _stored(path: Path) -> dict[str, str]:
     sides = dict(zip(table.written("patient"), table.written("side"), strict=True))
     if not set(sides.values()) <= {EXPLORED, HELD_OUT}:
         raise InputError(f'Each side in {path.name} must be "{EXPLORED}" or "{HELD_OUT}". Restore the file.')
-    return {patient.casefold(): side for patient, side in sides.items()}
+    return {patient_key(patient): side for patient, side in sides.items()}

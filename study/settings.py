@@ -97,6 +97,7 @@ class Outcome(Section):
     time: str | None = None
     event: str | None = None
     event_value: str | None = None
+    censored_values: list[str] = []
     label: str | None = None
     order: list[str] = []
     covariates: list[str] = []

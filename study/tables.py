@@ -29,7 +29,8 @@ SEPARATORS = ",\t;|"
 PARQUET = {".parquet", ".pq", ".geoparquet"}
 HEADER_WITHIN_LINES = 50
 EVIDENCE_ROWS = 1000
-MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "--", "'--", "-", "[not available]", "[unknown]", "[not applicable]"]
+MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "--", "'--", "unknown", "not reported", "not available"]
+MISSING += ["[not available]", "[unknown]", "[not applicable]"]
 NUMBER = r"^[+-]?((\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -168,7 +169,10 @@ class Table:
 
     def _present(self, column: str) -> pa.ChunkedArray:
         strings = self._strings(column)
-        return pc.if_else(pc.is_in(pc.utf8_lower(strings), _texts(MISSING)), NULL, strings)
+        signs = pc.any(pc.is_in(strings, _texts(["+", "++", "+++"]))).as_py()  # then a dash is a negative, and no gap
+        return pc.if_else(
+            pc.is_in(pc.utf8_lower(strings), _texts(MISSING if signs else [*MISSING, "-"])), NULL, strings
+        )
 
 
 def read_table(path: Path, expected: Iterable[str], *, header_only: bool = False) -> Table:
@@ -201,7 +205,7 @@ def _find_header(path: Path, lines: list[str], expected: set[str]) -> tuple[int,
         )
         for number, line in enumerate(lines)
         for separator in SEPARATORS
-        if line.strip() and not line.startswith("#") and len(line) < csv.field_size_limit()
+        if line.strip() and not line.startswith("#") and max(map(len, line.split(separator))) < csv.field_size_limit()
     ]
     if not options:
         raise InputError(f"{path.name} is empty. Export it again.")

@@ -30,9 +30,9 @@ class Results:
 
 
 def check_patients(study: Study, cohort: Cohort) -> None:
-    """Raises now, before any model is asked, if the slides' patients have no outcomes."""
+    """Raises now, before any model is asked, if the slides' patients have no outcomes that can be understood."""
     if study.settings.outcome:
-        Clinical(study).rows_of(sorted({slide.patient or "" for slide in cohort.slides}))
+        Clinical(study).outcomes(sorted({slide.patient or "" for slide in cohort.slides}))
 
 
 def verify(bench: Bench, cohort: Cohort, run: Run) -> tuple[Run, Patients]:

@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,22 @@ def identity(measure: Measure) -> str:
     return specs.parse(measure.spec).canonical if measure.spec else measure.code
 
 
+def named_apart(measures: list[Measure]) -> list[Measure]:
+    """Each function once, under a name of its own: "T cell" and "T-cell" give the same one."""
+    named: dict[str, Measure] = {}
+    for measure in measures:
+        name = next(name for name in _names(measure) if name not in named or named[name].code == measure.code)
+        named.setdefault(name, measure.model_copy(update={"name": name}))
+    return list(named.values())
+
+
+def _names(measure: Measure) -> Iterator[str]:
+    return (measure.name if n == 1 else f"{measure.name}_{n}" for n in count(1))
+
+
 def save(folder: Path, measure: Measure) -> Measure:
     """Saves a measure under a name that no other has. If it is saved already, a person's edits to it stand."""
-    for name in (measure.name if n == 1 else f"{measure.name}_{n}" for n in count(1)):
+    for name in _names(measure):
         file, record = folder / f"{name}.py", folder / f"{name}.json"
         if not file.exists() or (record.exists() and _record(record).code == measure.code):
             write_text(record, measure.model_copy(update={"name": name}).model_dump_json(indent=1))

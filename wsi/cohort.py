@@ -99,6 +99,8 @@ def gather(sources: Sources, imports: dict[Path, Imported]) -> Cohort:
     if not slides:
         others = f" None of the other {len(missing) - 1} could be imported either." if len(missing) > 1 else ""
         raise InputError(next(iter(missing.values())) + others)
+    for path in sources.unused_exclusions([*missing, *(name for _, name in slides)]):
+        missing[path.name] = f"{path.name} has the name of no slide, so nothing in it is excluded. Rename it."
     uses = Counter(name for _, name in slides)  # "ROI 1" may be every patient's
     ordered = [
         slides[patient, name].model_copy(update={"name": name if uses[name] == 1 else f"{patient}/{name}"})
@@ -152,17 +154,18 @@ def _excluded(path: Path, um_per_px: float | None) -> shapely.Geometry:
 
 
 def _not_per_cell(slides: list[Segmentation], clinical: set[str]) -> set[str]:
-    """Columns that describe a patient, so may be outcomes: named in the clinical table, or the same over each slide.
+    """Columns that are the same over each slide describe a patient, and so may be outcomes.
 
-    With one slide in a file, all 0 or all 1 is no sign: a marker can be negative throughout.
+    With one slide in a file, all 0 or all 1 is no sign, since a marker can be negative throughout; a name that the
+    clinical table has is one.
     """
 
-    def uniform(name: str) -> bool:
+    def of_patient(name: str) -> bool:
         ranges = [(np.fmin.reduce(v), np.fmax.reduce(v)) for slide in slides if len(v := slide.values[name]) > 1]
-        same = bool(ranges) and not any(low < high for low, high in ranges)
-        return same and (len(ranges) > 1 or ranges[0][0] not in (0, 1))
+        telling = plain(name) in clinical or len(ranges) > 1 or any(low not in (0, 1) for low, _ in ranges)
+        return telling and not any(low < high for low, high in ranges)
 
-    return {name for name in slides[0].values if plain(name) in clinical or uniform(name)}
+    return set(filter(of_patient, slides[0].values))
 
 
 def _vocabulary(slides: list[SlideRecord], settings: Settings) -> Vocabulary:

@@ -38,6 +38,10 @@ class Column(NamedTuple):
     measure: Measure
     failure: str
 
+    @property
+    def compartment(self) -> str | None:
+        return self.measure.spec and self.measure.spec.get("compartment")  # pyright: ignore[reportReturnType]
+
 
 @dataclass(frozen=True)
 class PatchTable:
@@ -47,11 +51,12 @@ class PatchTable:
     columns: list[Column]
     values: Array
     geometry: Array  # each patch's box and tissue area
+    compartments_mm2: dict[str, Array]
     failures: dict[str, str]
 
-    @property
-    def area_mm2(self) -> Array:
-        return self.geometry[:, 4]
+    def weights(self, column: Column) -> Array:
+        """The area of the tissue that a parameter is about, so that a sliver of a compartment counts as a sliver."""
+        return self.compartments_mm2.get(column.compartment or "", self.geometry[:, 4])
 
 
 def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) -> PatchTable:
@@ -82,8 +87,17 @@ def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) ->
             values[:, len(columns)] = np.frombuffer(joined, "<f8")
             name = key if uses[key] == 1 or (key == measure.name and key not in PLACE) else f"{measure.name}.{key}"
             columns.append(Column(name, key, measure, failures.get(measure.name) or measure.objection(key)))
-    geometry = [Slide(bench.study.cache / "slides" / slide.key).column("patches")[:, :5].copy() for slide in slides]
-    return PatchTable(slides, columns, values, np.concatenate(geometry), failures)
+    geometry = np.concatenate([_geometry(bench, slide) for slide in slides])
+    compartments = dict(zip(bench.vocabulary.compartments, geometry[:, 5:].T, strict=True))
+    return PatchTable(slides, columns, values, geometry[:, :5], compartments, failures)
+
+
+def _geometry(bench: Bench, record: SlideRecord) -> Array:
+    """Each patch's box, its tissue's area, and that of each of the cohort's compartments."""
+    slide = Slide(bench.study.cache / "slides" / record.key, bench.vocabulary)
+    places = (slide.compartment(name) for name in bench.vocabulary.compartments)
+    table = np.pad(slide.column("patches"), ((0, 0), (0, 1)))
+    return table[:, [*range(5), *(-1 if place is None else 5 + place for place in places)]]
 
 
 def verify(table: PatchTable) -> list[str]:
@@ -116,8 +130,11 @@ def by_patient(table: PatchTable, reasons: list[str], aggregates: list[Aggregate
         for column, reason in zip(table.columns, reasons, strict=True)
         for parameter in _describe(column, reason, aggregates, masked=masked)
     ]
-    names = [parameter.parameter for parameter in parameters]
-    return parameters, Patients(list(patches), names, values.reshape(len(patches), len(names)))
+    values = values.reshape(len(patches), len(parameters))
+    for parameter, column in zip(parameters, values.T, strict=True):
+        if parameter.verified and np.isnan(column).all():  # as an SD is, with one patch each
+            parameter.verified, parameter.reason = False, "Undefined for every patient."
+    return parameters, Patients(list(patches), [parameter.parameter for parameter in parameters], values)
 
 
 def _fault(values: Array) -> str:
@@ -146,7 +163,8 @@ def _aggregate(table: PatchTable, edges: Array, aggregate: Aggregate) -> Array:
 
     with np.errstate(all="ignore"):
         if aggregate == "mean":
-            return total(values * table.area_mm2[:, None]) / total(table.area_mm2[:, None])
+            weights = np.array([table.weights(column) for column in table.columns]).T.reshape(values.shape)
+            return total(values * weights) / total(weights)
         count = total(np.ones(1, int))
         if aggregate == "sd":
             centred = values - np.repeat(total(values) / count, np.diff(edges), axis=0)
@@ -171,10 +189,11 @@ def _describe(column: Column, reason: str, aggregates: list[Aggregate], *, maske
         if claim := catalogue.description(measure.code):
             definition += f' Its author\'s description, not checked: "{claim}"'
     for aggregate in aggregates:
+        within = " in that compartment" if column.compartment and aggregate == "mean" else ""
         yield Parameter(
             parameter=f"{column.name}__{aggregate}",
             idea=measure.idea or title,
-            definition=f"{definition} Per patient: {AGGREGATES[aggregate]}.",
+            definition=f"{definition} Per patient: {AGGREGATES[aggregate]}{within}.",
             unit=unit,
             verified=not reason,
             reason=reason,

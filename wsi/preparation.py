@@ -52,7 +52,7 @@ def prepare(
     if cohort.min_tumour and len(tumour) != 1:
         raise InputError(
             f"cohort.min_tumour needs one tumour compartment, and it has {listed(ground.names)}. "
-            "Set cohort.tumour_compartment."
+            "If one of those is the tumour, name it in cohort.tumour_compartment."
         )
     return cells, replace(ground, min_tissue=cohort.min_tissue, min_share=dict.fromkeys(tumour, cohort.min_tumour))
 

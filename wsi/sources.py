@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
@@ -36,8 +37,7 @@ class Sources:
     @cached_property
     def files(self) -> dict[Path, str]:
         """Each file of cells, with the name of its slide unless the file names its own."""
-        pattern = self.study.settings.cohort.cells
-        return {path: self._name(path, pattern) for path in self.study.files(pattern, "cohort.cells")}
+        return self._named("cells", self.study.settings.cohort.cells)
 
     def check(self) -> None:
         """Raises what can be known to be wrong from names and headers alone."""
@@ -67,6 +67,10 @@ class Sources:
             raise InputError(f'no file of "{getattr(self.study.settings.cohort, kind)}" has the name {slide}. Add one.')
         return found.get(kind)
 
+    def unused_exclusions(self, slides: Iterable[str]) -> list[Path]:
+        used = {self.companions(slide).get("exclude") for slide in slides}
+        return sorted(set(self._companions.get("exclude", {}).values()) - used)
+
     def listing(self, slide: str) -> Listing:
         return self._listings.get(_key(slide), Listing())
 
@@ -91,7 +95,7 @@ class Sources:
         if patient := stated or listed:
             return patient
         if match := re.search(pattern or TCGA_PATIENT, slide):
-            return match[1 if match.re.groups else 0]
+            return next(filter(None, match.groups()), match[0])
         if pattern:
             raise InputError(f'cohort.patient_pattern finds no patient in "{slide}". Correct it in study.toml.')
         # A study's only file holds many patients' slides; each of many files holds one patient's.
@@ -99,7 +103,7 @@ class Sources:
 
     @cached_property
     def clinical_columns(self) -> set[str]:
-        """Names that are never stored with the cells, lest generated code should read an outcome."""
+        """Names that may be outcomes, which generated code must not read."""
         outcome = self.study.settings.outcome
         table = self._table("clinical", header_only=True)
         return set(map(plain, [*(table.columns if table is not None else ()), *(outcome.columns if outcome else ())]))
@@ -110,14 +114,13 @@ class Sources:
         return {kind: self._by_slide(kind, pattern) for kind, pattern in patterns.items()}
 
     def _by_slide(self, kind: str, pattern: str) -> dict[str, Path]:
-        paths, found = self.study.files(pattern, f"cohort.{kind}"), dict[str, Path]()
-        for path in paths:
-            name = self._name(path, pattern)
+        paths, found = self._named(kind, pattern), dict[str, Path]()
+        for path, name in paths.items():
             for key in {_key(name), _key(name, pattern)}:
                 if found.setdefault(key, path) != path:
                     raise InputError(f"{found[key].name} and {path.name} are of one slide. Narrow cohort.{kind}.")
         if len(paths) == len(self.files) == 1 and not _has_wildcard(pattern):  # named outright, so they are a pair
-            found.setdefault(_key(*self.files.values()), paths[0])
+            found.setdefault(_key(*self.files.values()), next(iter(paths)))
         return found
 
     @cached_property
@@ -146,10 +149,23 @@ class Sources:
         expected = [cohort.patient, *USUAL["slide"], "um_per_px"]
         return read_table(self.study.file(name, f"cohort.{key}"), expected, header_only=header_only)
 
-    def _name(self, path: Path, pattern: str) -> str:
-        """The file's stem or, for a pattern such as `cases/*/cells.csv`, the folder that varies."""
-        varying = [back for back, part in enumerate(reversed(PurePath(pattern).parts), 1) if _has_wildcard(part)]
-        return stem(path.parts[-varying[0]] if varying else path.name)
+    def _named(self, kind: str, pattern: str) -> dict[Path, str]:
+        """By the last part of the path that varies: the stem or, in `cases/*/cells.csv`, the folder.
+
+        Where that does not tell them apart, as in `*/roi*.csv`, by every part that varies.
+        """
+        paths = self.study.files(pattern, f"cohort.{kind}")
+        varying = [
+            place - len(PurePath(pattern).parts)
+            for place, part in enumerate(PurePath(pattern).parts)
+            if _has_wildcard(part)
+        ]
+        names = {path: stem(path.parts[varying[-1] if varying else -1]) for path in paths}
+        if len(set(names.values())) < len(names) and len(varying) > 1:
+            return {
+                path: stem("/".join(path.parts[max(place, -len(path.parts))] for place in varying)) for path in paths
+            }
+        return names
 
 
 def _has_wildcard(pattern: str) -> bool:

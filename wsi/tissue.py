@@ -134,7 +134,11 @@ def estimate(x: Array, y: Array, patch_um: float, compartments: Labels | None = 
     column, row = np.floor(x / square_um).astype(np.int64), np.floor(y / square_um).astype(np.int64)
     left, top = int(column.min()) - CLOSING_SQUARES, int(row.min()) - CLOSING_SQUARES
     seeds = np.zeros((row.max() + CLOSING_SQUARES + 1 - top, column.max() + CLOSING_SQUARES + 1 - left), np.uint8)
-    seeds[row - top, column - left] = compartments.codes + 1 if compartments else 1
+    if compartments:  # the cell nearest to a square's middle is written last
+        last = np.lexsort((compartments.codes, -np.hypot(x / square_um - column - 0.5, y / square_um - row - 0.5)))
+        seeds[row[last] - top, column[last] - left] = compartments.codes[last] + 1
+    else:
+        seeds[row - top, column - left] = 1
     labels = (~_dilate(~_dilate(seeds > 0, border=False), border=True)).view(np.uint8)
     if compartments:
         from scipy.ndimage import distance_transform_edt

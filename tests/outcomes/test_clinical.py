@@ -62,3 +62,24 @@ def test_nobody_explored_is_ever_held_out(tmp_path):
     grown = held_out(path, patients, 0.3, seed=0)
     assert len(grown) == 12 and set(grown) & set(patients[:20]) == set(first)
     assert held_out(path, patients, 0, seed=0) == held_out(path, patients, 0.5, seed=0) == []
+
+
+def test_sides_survive_the_loss_of_leading_zeros(tmp_path):
+    first = held_out(tmp_path / "split.csv", [f"{i:03}" for i in range(24)], 0.3, 0)
+    assert held_out(tmp_path / "split.csv", [str(i) for i in range(24)], 0.3, 0) == [str(int(each)) for each in first]
+
+
+def test_a_third_value_is_not_taken_as_censored(tmp_path):
+    text, patients = "patient,t,e\na,1,2\nb,1,2.0\nc,1,0\nd,1,9\ne,1,Unknown\n", list("abcde")
+    with pytest.raises(InputError, match="censored_values"):
+        read(tmp_path, text, patients, SURVIVAL + "event_value = 2")
+    outcomes = read(tmp_path, text, patients, SURVIVAL + "event_value = 2\ncensored_values = [0, 9]")
+    assert outcomes.endpoint.event.tolist() == [True, True, False, False] and outcomes.left_out == {"no e": ["e"]}
+
+
+@pytest.mark.parametrize(("low", "high"), [("1", "2.0"), ("9", "10"), ("-", "+"), ("low", "high"), ("No", "Yes")])
+def test_two_levels_come_in_their_natural_order(tmp_path, low, high):
+    assert read(tmp_path, f"patient,g\na,{high}\nb,{low}\n", ["a", "b"], 'label = "g"').endpoint.values.tolist() == [
+        1,
+        0,
+    ]

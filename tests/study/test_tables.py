@@ -82,3 +82,9 @@ def test_the_rest_of_a_table_shows_its_decimal_mark(tmp_path, text, numbers):
 def test_mixed_ways_to_write_numbers_are_refused(tmp_path, text):
     with pytest.raises(InputError, match='column "x"'):
         table(tmp_path, text).numbers("x")
+
+
+def test_a_very_wide_table_reads_back(tmp_path):
+    names = [f"a_parameter_with_a_long_name_{i}__mean" for i in range(5000)]
+    write_csv(tmp_path / "t.csv", ["patient", *names], [["a", *range(5000)]])
+    assert read_table(tmp_path / "t.csv", ["patient"]).numbers(names[-1]).tolist() == [4999]

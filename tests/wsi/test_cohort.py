@@ -53,6 +53,7 @@ def test_scales_that_disagree_or_are_unknown_stop_the_run(tmp_path):
     [
         ("s/TCGA-A1-0001-01Z-00-DX1.4F2A", 'cells = "s/*.csv"', "TCGA-A1-0001"),
         ("s/p7_core2", "cells = 's/*.csv'\npatient_pattern = '(p\\d+)_'", "p7"),
+        ("s/C2", "cells = 's/*.csv'\npatient_pattern = '(p\\d+)|C\\d+'", "C2"),
         ("s/case3/cells", 'cells = "s/*/cells.csv"', "case3"),
     ],
 )
@@ -109,7 +110,7 @@ def test_a_broken_file_costs_only_itself(tmp_path):
 def test_outcomes_in_a_cell_table_are_not_stored_with_the_cells(tmp_path):
     table = cell_table()
     number = table.patient.str[-2:].astype(int)
-    table = table.assign(ki67=table.x, AGE=table.y, months=number, cell_id=range(len(table)))
+    table = table.assign(ki67=table.x, AGE=number, months=number, cell_id=range(len(table)))
     table.to_csv(small_study(tmp_path) / "cells.csv", index=False)
     cohort = imported(tmp_path)
     assert cohort.vocabulary.features == ["ki67"]
@@ -127,3 +128,24 @@ def test_a_file_is_imported_again_only_when_what_decides_it_changes(tmp_path):
     assert current() == ["a"]
     study(tmp_path, 'cells = "s/*.csv"\num_per_px = 2')
     assert current() == []
+
+
+def test_files_of_one_name_in_several_folders(tmp_path):
+    study(tmp_path, "cells = '*/*.csv'\num_per_px = 1\npatient_pattern = '(.*)/'", **{"p1/roi": CELLS, "p2/roi": CELLS})
+    assert [(slide.patient, slide.name) for slide in imported(tmp_path).slides] == [("p1", "p1/roi"), ("p2", "p2/roi")]
+
+
+def test_an_exclusion_of_no_slide_is_named(tmp_path):
+    (tmp_path / "a_folds.geojson").write_text(json.dumps([feature(shapely.box(0, 0, 9, 9))]))
+    cohort = imported(study(tmp_path, 'cells = "*.csv"\num_per_px = 1\nexclude = "*.geojson"', a=CELLS))
+    assert "has the name of no slide" in cohort.missing["a_folds.geojson"]
+
+
+def test_areas_from_a_column_do_not_depend_on_the_order_of_rows(tmp_path):
+    x, y = np.random.default_rng(0).uniform(0, 300, (2, 2000))
+    table = pd.DataFrame({"x": x, "y": y, "compartment": np.where(np.hypot(x - 150, y - 150) < 40, "Islet", "Rest")})
+    orders = [table.sort_values("compartment", ascending=way) for way in (True, False)]
+    slides = [
+        stored(tmp_path, imported(study(tmp_path, 'cells = "a.csv"\num_per_px = 1', a=t)).slides[0]) for t in orders
+    ]
+    assert slides[0].patches[0].area_mm2("Islet") == slides[1].patches[0].area_mm2("Islet")

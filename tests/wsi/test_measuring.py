@@ -95,3 +95,20 @@ def test_an_edited_spec_keeps_its_edits_and_loses_its_trust(tmp_path):
     assert (again.code, again.spec) == (edited, None)
     assert not is_unedited_spec(FRACTION.model_copy(update={"code": edited}))
     assert catalogue.save(tmp_path, free_form("1", saved.name)).name == f"{saved.name}_2"
+
+
+def test_a_compartments_density_is_pooled_wherever_the_patches_fall(tmp_path):
+    cells = cell_table(patients=1, cells=2000).assign(compartment=lambda table: np.where(table.x < 215, "Nest", "Rest"))
+    density, values = catalogue.from_spec(specs.Density(cells=["Tumor"], compartment="Nest"), source="panel"), []
+    for patch_um in ("100", '"slide"'):
+        cells.to_csv(small_study(tmp_path, cohort=f"patch_um = {patch_um}") / "cells.csv", index=False)
+        judged, table = measured(tmp_path, [density], None, ["sd"])
+        values.append(table.iloc[0, 0])
+    assert values[0] == pytest.approx(values[1]) and not judged[f"{density.name}__sd"].verified
+
+
+def test_classes_that_are_spelt_alike_get_columns_of_their_own():
+    measures = [
+        catalogue.from_spec(specs.Density(cells=[name]), source="panel") for name in ("T cell", "T-cell", "T cell")
+    ]
+    assert [each.name for each in catalogue.named_apart(measures)] == ["density_t_cell", "density_t_cell_2"]
