@@ -16,6 +16,7 @@ from .team import Reply, Step, Team
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_DETAILED = 20
+SAME_CLASSES = 0.2  # added to the cosine, which by itself finds like wording about other cells
 STAGE = "de-duplicate"
 
 
@@ -28,9 +29,7 @@ def without_repeats(ideas: list[Idea]) -> list[Idea]:
     first: dict[str, Idea] = {}
     marked = []
     for idea in ideas:
-        identity = (
-            specs.parse(idea.spec).canonical if idea.spec else idea.analytical_methodological_implementation.casefold()
-        )
+        identity = specs.parse(idea.spec).canonical if idea.spec else idea.statement.casefold()
         twin = first.setdefault(identity, idea) if idea.status in ("open", "coded") else idea
         marked.append(as_duplicate(idea, twin) if twin is not idea and idea.awaits(STAGE) else idea)
     return marked
@@ -55,9 +54,13 @@ def rivals(team: Team, ideas: list[Idea]) -> dict[int, list[Idea]]:
         return {}
     if most == "all" or judged[-1] <= most:
         return {standing[place].idea_number: standing[:place] for place in judged}
-    texts = [f"{idea.idea_title}. {idea.analytical_methodological_implementation}" for idea in standing]
+    texts = [idea.statement for idea in standing]
     vectors = np.asarray(_embedder().encode(texts, normalize_embeddings=True, show_progress_bar=False))
-    nearest = {place: sorted(np.argsort(-vectors[:place] @ vectors[place])[:most]) for place in judged}
+    about = np.array([str(idea.classes) for idea in standing])
+    likeness = {
+        place: vectors[:place] @ vectors[place] + SAME_CLASSES * (about[:place] == about[place]) for place in judged
+    }
+    nearest = {place: sorted(np.argsort(-scores)[:most]) for place, scores in likeness.items()}
     return {standing[place].idea_number: [standing[i] for i in places] for place, places in nearest.items()}
 
 

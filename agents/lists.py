@@ -1,5 +1,6 @@
 """A person's ideas, from their notes or from one of SPARK's files. What is implemented is always their own wording."""
 
+import contextlib
 import json
 import re
 from collections.abc import Sequence
@@ -10,13 +11,19 @@ from pydantic import Field, ValidationError
 from ..study.attempts import Failure
 from ..study.errors import InputError
 from ..study.files import digest, unfenced
-from ..study.records import Idea
+from ..study.records import FILE, Idea
+from ..wsi import specs
 from ..wsi.wording import Reader
 from .team import Reply, Step, Team
 
 MOST_IDEAS = 10_000
 LONGEST_IDEA = 5000
 BREAK = re.compile(r"(?<=[.?!;])\s+|,?\s+(?:and also|as well as|and then)\s+|,\s+and\s+")
+# One that says nothing about the ideas under it.
+HEADING = re.compile(
+    r"(?i)(?:(?:here|these|are|is|my|our|the|a|some|few|new|more|candidate|of|to|for|please|i|we|i'd|would|like|want|try"
+    r"|test|compute|check|this|study|following|(?:idea|list|measure|measurement|biomarker|note|question)s?)\b[ ,]*)+:"
+)
 OURS = {"source", "batch", "frame", "classes", "compared_with", "closest", "status", "reason", "measure", "decisions"}
 
 
@@ -49,7 +56,11 @@ def read_ideas(text: str) -> list[Idea]:
 
 def split_list(text: str) -> list[str]:
     """Numbered, on one line or several; bulleted; in paragraphs; or one to a line."""
-    text = re.sub(r"(?m)^\s*#(?! ?of\b).*$", "", text)
+    text = re.sub(r"(?m)^[ \t]*#+[ \t]*(?=[A-Z])(.*?):?[ \t]*$", r"\n\1:\n", text)  # but "# of TILs" is a number
+    text = re.sub(
+        r"(?m)(?<=[^\s:])[ \t]*\n[ \t]*(?=(?:in|within|of|to|from|per|with|at|among|and|or|that) )", " ", text
+    )
+    text = "\n".join(line for line in text.split("\n") if not HEADING.fullmatch(line.strip()))
     starts: list[re.Match[str]] = []
     for mark in re.finditer(r"(?m)(^[ \t]*|(?<=\s))\(?(\d+)[.)](?:\s+|(?=[^\W\d]))", text):
         opens_line = mark.start() == 0 or text[mark.start() - 1] == "\n"
@@ -61,12 +72,10 @@ def split_list(text: str) -> list[str]:
     ends = [mark.start() for mark in starts[1:]] + [len(text)]
     items = [text[: starts[0].start()], *(text[mark.end() : end] for mark, end in zip(starts, ends, strict=True))]
     items = [" ".join(item.split()) for item in items if item.strip()]
-    heading = len(items) > 1 and re.fullmatch(
-        r"(?i)[\w ']*\b(ideas?|list|following|measure(ment)?s?|biomarkers?)\b[\w ']*:", items[0]
-    )
-    if not heading and (qualifiers := [item for item in items[:-1] if item.endswith(":")]):
+    items = [item for item in items if not HEADING.fullmatch(item)]
+    if qualifiers := [item for item in items[:-1] if item.endswith(":")]:
         raise InputError(f'"{qualifiers[0][:80]}" may qualify the ideas after it. Write that into each, or remove it.')
-    return items[bool(heading) :]
+    return items
 
 
 def as_written(number: int, wording: str) -> Idea:
@@ -108,7 +117,7 @@ def separate(team: Team, reader: Reader, idea: Idea, failures: Sequence[Failure]
 def format_idea(team: Team, idea: Idea, failures: Sequence[Failure]) -> Idea:
     """The agent files the idea under a title, unless it came with one."""
     if idea.idea_title != idea.wording:
-        return idea.after("format", "its file")
+        return idea.after("format", FILE)
     reply = team.ask(Step("formatter", "title", Formatted, {"idea": idea.wording}), failures)
     return idea.after("format", team.model("formatter"), idea_title=reply.idea_title)
 
@@ -133,8 +142,17 @@ def _from_records(text: str) -> list[Idea]:
         raise InputError(f"The ideas are not a JSON list of SPARK's records ({cause}). Correct the file.") from None
     for idea in ideas:
         idea.analytical_methodological_implementation = idea.wording or idea.idea_title
-        idea.idea_uid = idea.idea_uid or digest(idea.wording)[:12]
+        if idea.idea_uid == digest(idea.wording)[:12]:  # a person's from another study, whose title is a model's
+            idea.idea_title = idea.wording
+        elif idea.wording != _definition(idea):  # the spec is for other words
+            idea.spec = None
+        idea.idea_uid = idea.idea_uid or digest([idea.idea_title, idea.wording])[:12]
     return ideas
+
+
+def _definition(idea: Idea) -> str | None:
+    with contextlib.suppress(ValueError, KeyError):
+        return specs.parse(idea.spec).definition if idea.spec else None
 
 
 def _letters(text: str) -> str:

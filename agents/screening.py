@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import create_model
 
 from ..study.attempts import Failure
-from ..study.records import RULES, Idea
+from ..study.records import FILE, RULES, Idea
 from ..wsi import specs
 from ..wsi.spark.contract import cell_type_code
 from ..wsi.specs import Spec
@@ -36,11 +36,11 @@ class Refinement(Reply):
 
 def review(team: Team, reader: Reader, picks: dict[str, Spec], idea: Idea, failures: Sequence[Failure]) -> Idea:
     """Rejects an idea that needs data which the cohort lacks, or that has not the required number of cell types."""
-    wording, by, closest = idea.analytical_methodological_implementation, RULES, []
+    wording, by, closest = idea.statement, RULES, []
     if spec := specs.parse(idea.spec) if idea.spec else picks.get(wording):
         reason, classes = None, spec.classes([*spec.cells, *getattr(spec, "other", ())])
     elif idea.rejection == "yes":
-        reason, classes, by = idea.rejection_reason or "Its file marks it as rejected.", [], "its file"
+        reason, classes, by = idea.rejection_reason or "Its file marks it as rejected.", [], FILE
     elif team.capable("reviewer"):
         fields = {
             "rejection_reason": str,
@@ -72,7 +72,7 @@ def refine(team: Team, reader: Reader, picks: dict[str, Spec], idea: Idea, failu
     """Settles how an idea is to be computed, or declines it."""
     if idea.spec:
         return _as_spec(idea, specs.parse(idea.spec), RULES)
-    if picked := picks.get(idea.analytical_methodological_implementation):
+    if picked := picks.get(idea.statement):
         return _as_spec(idea, picked, PERSON, "Picked from the closest definitions.")
     if not (team.capable("refiner") and team.capable("coder")):
         return _read(team, reader, idea, failures)
@@ -87,7 +87,7 @@ def refine(team: Team, reader: Reader, picks: dict[str, Spec], idea: Idea, failu
 
 def _read(team: Team, reader: Reader, idea: Idea, failures: Sequence[Failure]) -> Idea:
     """Rules read the wording as a spec. Where its names would fit another basic kind, the model may veto."""
-    wording, by = idea.analytical_methodological_implementation, team.model("refiner")
+    wording, by = idea.statement, team.model("refiner")
     spec, reason, closest = reader.read(wording)
     if not spec:
         return _declined(idea, RULES, reason, closest)

@@ -51,6 +51,7 @@ if __name__ == "__main__":
                 idea_title=text,
                 analytical_methodological_implementation=text,
                 parameter_type=truth,
+                classes=sorted(pair),  # as the reviewer finds them
                 source="agent",
             )
         )

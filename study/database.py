@@ -19,8 +19,9 @@ def stored_ideas(study: Study) -> list[Idea]:
 
 
 def store_ideas(study: Study, ideas: list[Idea]) -> None:
-    """Adds new ideas and updates known ones. None is ever removed."""
+    """Adds new ideas and updates known ones. None is ever removed, nor replaced by a repeat of itself."""
     every = {(idea.source, idea.idea_uid): idea for idea in (*stored_ideas(study), *ideas)}
+    every |= {(idea.source, idea.idea_uid): idea for idea in reversed(ideas)}
     write_text(study.folder / "idea-database.json", IDEAS.dump_json(list(every.values()), indent=1).decode())
 
 

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from .workspace import FORMAT
 
 RULES = "rules"
+FILE = "its file"
 PASSED, NOT_TESTED = "passed", "not tested"
 
 Status = Literal["open", "rejected", "duplicate", "declined", "failed", "coded"]
@@ -59,7 +60,14 @@ class Idea(BaseModel):
 
     @property
     def wording(self) -> str:
-        return self.analytical_methodological_implementation if self.source == "person" else self.idea_title
+        return self.statement if self.source == "person" else self.idea_title
+
+    @property
+    def statement(self) -> str:
+        """All that its author asked for. A title may name what the rest leaves out, unless the formatter wrote it."""
+        body = self.analytical_methodological_implementation
+        titled = self.source == "agent" or any((each.stage, each.by) == ("format", FILE) for each in self.decisions)
+        return f"{self.idea_title.rstrip('.')}. {body}" if titled and self.idea_title not in body else body
 
     def awaits(self, stage: str) -> bool:
         return self.status == "open" and all(decision.stage != stage for decision in self.decisions)

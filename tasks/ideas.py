@@ -1,5 +1,6 @@
 """The agents' stages up to refinement. Each runs as a retryable task for every idea, several at a time."""
 
+import contextlib
 import logging
 import time
 from collections import Counter
@@ -112,7 +113,11 @@ class IdeaStages:
 
     def _resumed(self, idea: Idea) -> Idea:
         """What failed or was declined is tried again, which costs no call unless something has changed."""
-        lost = idea.measure and not (self.study.measures / f"{idea.measure}.py").exists()
+        files = [self.study.measures / f"{idea.measure}{suffix}" for suffix in (".py", ".json")]
+        lost = idea.measure and not all(file.exists() for file in files)
+        with contextlib.suppress(ValueError):  # if it no longer fits the cohort at all, measuring it will say so
+            if idea.spec and (spec := specs.parse(idea.spec)) != (current := spec.resolve(self.vocabulary)):
+                idea, lost = idea.model_copy(update={"spec": current.model_dump()}), True  # a group has other members
         while idea.decisions and (idea.status in ("failed", "declined") or (lost and not idea.awaits("code"))):
             idea = idea.reopened()
         return idea

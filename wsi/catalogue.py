@@ -60,8 +60,16 @@ def load(file: Path) -> Measure:
     if not record.exists():
         return Measure(name=file.stem, code=code, source="person")
     saved = _record(record)
-    edited = {"code": code, "spec": None, "vetoes": {}} if code != saved.code else {}
-    return saved.model_copy(update={"name": file.stem, **edited})
+    edited = {"spec": None, "vetoes": {}} if _syntax(code) != _syntax(saved.code) else {}
+    return saved.model_copy(update={"name": file.stem, "code": code, **edited})
+
+
+def _syntax(code: str) -> str:
+    """What is left of code without its layout and comments."""
+    try:
+        return ast.dump(ast.parse(code))
+    except (SyntaxError, ValueError):
+        return code
 
 
 def load_all(path: Path) -> list[Measure]:

@@ -45,9 +45,30 @@ def test_a_list_with_no_idea_is_an_error(text, message):
         lists.read_ideas(text)
 
 
-def test_a_heading_that_qualifies_the_list_is_not_dropped():
-    with pytest.raises(InputError, match="In the stroma"):
-        lists.read_ideas("In the stroma:\n- TIL density\n- macrophage density")
+@pytest.mark.parametrize("heading", ["In the stroma:", "## In the stroma", "Ideas to test in the stroma:"])
+def test_a_heading_that_qualifies_the_list_is_not_dropped(heading):
+    with pytest.raises(InputError, match="n the stroma"):
+        lists.read_ideas(f"{heading}\n- TIL density\n- macrophage density")
+
+
+def test_no_line_is_lost_or_parted_from_its_idea():
+    ideas = lists.read_ideas("# lymphocytes per mm2\nmacrophage density\nin the stroma")
+    assert [idea.wording for idea in ideas] == ["# lymphocytes per mm2", "macrophage density in the stroma"]
+
+
+def test_a_files_title_is_part_of_the_idea_and_its_spec_does_not_outlive_its_wording(tmp_path):
+    spec = specs.parse({"kind": "density", "cells": ["Plasma"]})
+    records = [
+        {
+            "idea_title": "Stromal plasma cells",
+            "analytical_methodological_implementation": text,
+            "spec": spec.model_dump(),
+        }
+        for text in (spec.definition, "Their fraction.")
+    ]
+    kept, edited = lists.read_ideas(json.dumps(records))
+    assert kept.spec and not edited.spec
+    assert lists.format_idea(team(tmp_path), edited, []).wording == "Stromal plasma cells. Their fraction."
 
 
 def test_rules_cut_loose_text_only_into_whole_measures(tmp_path):

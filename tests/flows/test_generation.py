@@ -12,6 +12,10 @@ from support.provider import agreeable, proposals
 from cellwright.flows.discover import discover, estimate
 from cellwright.flows.measure import measure
 from cellwright.study.errors import CellwrightError
+from cellwright.study.records import Idea
+from cellwright.study.workspace import Study
+from cellwright.tasks.ideas import IdeaStages
+from cellwright.wsi.vocabulary import Vocabulary
 
 pytestmark = pytest.mark.usefixtures("stack", "box")
 
@@ -123,6 +127,20 @@ def test_cycles_feed_ideas_back_and_the_database_grows_only_on_request(study, pr
     records = json.loads((study / "idea-database.json").read_text())
     assert all(record[field] for record in records for field in SPARKS_FIELDS.split())
     assert (records[-1]["cell_type_code"], records[-1]["global_cycle_counter"]) == ("L", 4)
+
+
+def test_a_stored_idea_follows_its_group_when_that_is_redefined(study):
+    idea = Idea(idea_number=1, idea_title="t", source="agent", spec={"kind": "density", "cells": ["Immune"]})
+    for members in (["Lymphocyte"], ["Lymphocyte", "Macrophage"]):
+        vocabulary = Vocabulary(classes=["Tumor", "Lymphocyte", "Macrophage"], groups={"Immune": members})
+        stages = IdeaStages(Study.open(study), vocabulary)
+        idea = stages._resumed(idea)
+        assert idea.awaits("code") and list(idea.spec["groups"]["Immune"]) == members
+        idea = idea.after("code", "rules", measure="m").after("vet", "rules", status="coded")
+        stages.study.measures.mkdir(exist_ok=True)
+        for name in ("m.py", "m.json"):
+            (stages.study.measures / name).touch()
+        assert stages._resumed(idea) == idea
 
 
 def test_the_required_number_of_cell_types(study, provider, monkeypatch):

@@ -42,6 +42,8 @@ def verdicts(trials, says, value):
     ("probe", "says", "value"),
     [
         ("area", "Lymphocytes.", "len(l) or np.nan"),
+        ("area", "Tumour cells with a lymphocyte within 200 µm.", "(t.count_within(200, 'Lymphocyte') > 0).sum()"),
+        ("units", "Primary tumour cells' lymphocytes within 30 µm.", "mean(t.count_within(120, 'Lymphocyte'))"),
         ("area", "Evenness.", "ratio(2, len(t) ** 0.5)"),
         ("repeatable", "Noise.", "np.random.default_rng().random() + 0 * mean(t.x)"),
         ("position", "Centre.", "mean(l.x)"),

@@ -52,7 +52,7 @@ def test_real_cohorts(tmp_path, data, name, outcome):
     assert (settings.question, settings.cohort.cells, settings.cohort.patch_um) == ("Why?", "cells.parquet", "slide")
     assert (settings.outcome and settings.outcome.columns) == outcome and "No slide's name" not in doubts
     if outcome:
-        assert Clinical(Study.open(tmp_path))
+        assert list(Clinical(Study.open(tmp_path)).columns)[: len(outcome)] == outcome
     else:
         assert '"os_days with os_event", "recurrence_days with recurrence_event"' in doubts
 

@@ -8,8 +8,9 @@ from ..wording.phrases import joined
 from ..wording.tagging import Tagger
 
 ARRANGEMENT = re.compile(
-    r"nearest|neighbou?r|cluster|mixing|proximity|packing|contact|adjacen|locali[sz]|dispers|arrang|hot.?spot|ripley|clark"
-    r"|morisita|moran|geary|delaunay|aggregat|occurrence|distance (from|to|between)|within [\d.]+ ?(µ|μ|u|mi)|spatial"
+    r"nearest|neighbou?r|cluster|mixing|proximity|packing|contact|adjacen|locali[sz]|dispers|arrang|hot.?spot|ripley"
+    r"|clark|morisita|moran|geary|delaunay|aggregat|occurrence|distance (from|to|between)|within [\d.]+ ?(µ|μ|u|mi)"
+    r"|spatial (pattern|organi|distribution|autocorr)"
 )
 SHAPE = re.compile(
     r"nucle(ar|us|i)\W(\w+ )?(area|size|shape)|(area|size|shape)s? of [\w ]*nucle|circularity|eccentricity|solidity"
@@ -24,7 +25,12 @@ REACH = re.compile(
     r"within (?:a |an |the )?(?:radius of )?([\d.]+) ?(?:µm|μm|um\b|micro)|([\d.]+) ?(?:µm|μm|um) radius"
 )
 NOT_BETWEEN_CELLS = re.compile(
-    r"border|margin|band|boundary|edge|front|rim|interface|grid|square|quadrat|tile|of the tissue|compartment's"
+    r"\b(border|margin|band|boundary|edge|front|rim|interface|grid|square|quadrat|tile)s?\b(?! m)"
+    r"|of the tissue|compartment's"
+)
+NOT_ABOUT = re.compile(
+    r"(?i)\b(ignor\w+|regardless of|irrespective of|unlike|rather than|instead of) [^.,;]*"
+    r"|\b(immune|inflammatory) (response|evasion|escape|exclusion|surveillance|activity|control|attack)"
 )
 
 
@@ -41,10 +47,8 @@ class Claims(NamedTuple):
 
 def claims_in(text: str, vocabulary: Vocabulary, tagger: Tagger) -> Claims:
     """A word that could be a place, as "tumor" alone could, is not taken as a claim about cells."""
-    tags, lower = (
-        joined(tagger.tag(text)),
-        text.casefold().replace("_", " ").replace("orientation deg", "orientation_deg"),
-    )
+    lower = text.casefold().replace("_", " ").replace("orientation deg", "orientation_deg")
+    tags = joined(tagger.tag(NOT_ABOUT.sub(" ", text)))
     names = [name for tag in tags if tag.kind == "NAME" and tag.value is None for name in tag.classes]
     return Claims(
         classes=list(dict.fromkeys(name for name in names if name not in vocabulary.groups)),

@@ -90,7 +90,7 @@ def judge(
     ]
     unmoved = "It is said to measure {0}, but does not change when only the cells' {0} does. Use their {1}."
     return verdicts | {
-        "area": NOT_TESTED if too_far else _area(mine),
+        "area": _area(mine, too_far=too_far),
         "units": _worst(
             [
                 _reach(every, claims.reaches_um),
@@ -100,7 +100,7 @@ def judge(
         "varies": _varies(mine, too_far=too_far),
         "classes": _worst(by_class),
         "arrangement": response(
-            lambda claim: claim.arrangement, ["rearranged"], unmoved.format("arrangement", "positions")
+            lambda claim: claim.arrangement and not too_far, ["rearranged"], unmoved.format("arrangement", "positions")
         ),
         "shape": response(
             lambda claim: claim.shape, ["reshaped"], unmoved.format("shape", "outlines or shape features")
@@ -148,7 +148,7 @@ def _growth(before: Array, after: Array) -> Array:
     return np.log((np.abs(after) + floor) / (np.abs(before) + floor))
 
 
-def _area(mine: Evidence) -> str:
+def _area(mine: Evidence, *, too_far: bool) -> str:
     larger = mine.scenes.get("larger", np.full(len(mine.base), np.nan))
     both = np.isfinite(larger + mine.base)
     if both.sum() < 4 or not (mine.level or _size(larger)):
@@ -157,6 +157,9 @@ def _area(mine: Evidence) -> str:
     growth, copied = _growth(small, large), _growth(mine.base[:3], mine.scenes.get("copied", mine.base[:3]))
     direction, fold = np.sign(growth.mean()), math.exp(abs(growth.mean()))
     consistent = (np.sign(growth) == direction).mean() > 0.8 and abs(growth.mean()) > 1.1 * growth.std(ddof=1)
+    as_a_count = bool(np.allclose(copied, math.log(4), atol=0.1))
+    if too_far and (not as_a_count or abs(math.log(fold / 4)) > 0.4):
+        return NOT_TESTED
     # Four copies of a piece have no sampling noise, so show a slow growth; but their gaps can mislead on their own.
     slowly = fold > 1.08 and (direction * copied > math.log(1.12)).all()
     if slowly or (consistent and (fold > 1.55 or (fold > 1.12 and abs((large - small).mean()) > 2 * mine.spread))):
@@ -193,7 +196,9 @@ def _unit(mine: Evidence, truths: dict[str, Array]) -> str:
         return PASSED
     for name, factor in factors.items():
         if any(
-            math.isclose(factor, wrong, rel_tol=0.03) for wrong in PIXEL_FACTORS if "axis" not in name or wrong != 0.5
+            math.isclose(factor, wrong, rel_tol=0.03)
+            for wrong in PIXEL_FACTORS
+            if wrong != 0.5 or not ("axis" in name or "feret" in name)
         ):
             return f"It is {factor:.3g} times the true {name}. Pixels and µm are mixed up somewhere."
     return NOT_TESTED

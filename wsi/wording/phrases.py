@@ -4,11 +4,15 @@ from .tagging import Tag
 
 PLACE_NOUNS = ("compartment", "area", "tissue")
 JOINING = ("or", "plus", "comma", "and")
+WITHIN = ("in", "inside", "within")
+QUOTIENTS = {"density", "per_area", "fraction", "ratio", "over", "colon", "diversity"}
 
 
 def joined(tags: list[Tag]) -> list[Tag]:
     """After this, IN is a place that something lies in, and a NAME whose `value` is set could be a place."""
     tags = _lists(_nouns(_without_asides(tags)))
+    if any(tag.kind in QUOTIENTS for tag in tags):  # anywhere else, a total may be a sum
+        tags = [Tag("all") if tag.kind == "total" else tag for tag in tags]
     half = len(tags) // 2
     return tags[:half] if tags[:half] == tags[half:] else tags  # shorthand, and then what it stands for
 
@@ -34,15 +38,10 @@ def _nouns(tags: list[Tag]) -> list[Tag]:
     done: list[Tag] = []
     for place, tag in enumerate(tags):
         last, following = done[-1] if done else Tag(""), [each.kind for each in tags[place + 1 : place + 2]]
-        if (
-            tag.kind == "NAME"
-            and tag.value
-            and last.kind in ("in", "within")
-            and following not in (["FEATURE"], ["border"])
-        ):
+        if tag.kind == "NAME" and tag.value and last.kind in WITHIN and following not in (["FEATURE"], ["border"]):
             done[-1] = Tag("IN", place=tag.place) if tag.place else Tag("ABSENT", tag.value, tag.classes)
         elif tag.kind == "ADJECTIVE" and set(following) & set(PLACE_NOUNS):
-            inside = last.kind in ("in", "within")
+            inside = last.kind in WITHIN
             done[len(done) - inside :] = [Tag("IN" if inside else "NAME", "", place=tag.place)]
         elif tag.kind == "NAME" and not tag.classes and not tag.place:
             done.append(Tag("ABSENT", tag.value))
@@ -65,6 +64,7 @@ def _lists(tags: list[Tag]) -> list[Tag]:
     for tag in tags:
         gap = next((back for back, earlier in enumerate(reversed(done)) if earlier.kind not in JOINING), len(done))
         between, first = {each.kind for each in done[len(done) - gap :]}, done[-gap - 1] if gap < len(done) else Tag("")
+        together &= tag.kind != "with"  # "with B and T cells together" asks for both at once
         if (
             tag.kind == first.kind == "NAME"
             and tag.classes

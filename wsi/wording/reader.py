@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ...study.errors import listed
 from .. import specs
+from ..features import SHAPES
 from ..specs import Spec
 from ..vocabulary import Vocabulary
 from .phrases import joined
@@ -124,6 +125,7 @@ def _judge(rule: Rule, tags: list[Tag], given: dict[str, int], vocabulary: Vocab
         faults += DOUBT * (len(set(meant) - {"radius"}) > 1)
     faults += _take_values(rule, tags, fields, words, vocabulary) + _take_defaults(rule, tags, fields, vocabulary)
     stray = words - EVERYWHERE - set(rule.allowed.split()).union(*groups)
+    stray |= words & {"index"} if not groups else set()  # a "Ki-67 index" is no mean
     faults += sum(STRAY_CUE if word in CUES else DOUBT for word in stray)
 
     sentence, unused = _sentence(tags, given)
@@ -158,7 +160,8 @@ def _take_values(rule: Rule, tags: list[Tag], fields: dict[str, Any], words: set
             if fields["feature"].endswith("_um") and "radius_um" not in wanted
             else (numbers, lengths)
         )
-    statistics = [each for each in statistics if each != "mean"] or statistics
+    statistics.sort(key=lambda each: each == "mean")
+    several = len(statistics) > 1
     if rule.kind == "feature_summary" and "variation" in words and statistics in ([], ["mean"]):
         statistics = ["sd"]
     if "statistic" in wanted and "statistic" not in rule.choices and statistics:
@@ -170,7 +173,7 @@ def _take_values(rule: Rule, tags: list[Tag], fields: dict[str, Any], words: set
     for field in ("threshold", "weak", "moderate", "strong"):
         if field in wanted and numbers:
             fields[field] = numbers.pop(0)
-    return UNUSED_VALUE * len(features + lengths + numbers + [each for each in statistics if each != "mean"])
+    return UNUSED_VALUE * len(features + lengths + numbers + [each for each in statistics if several or each != "mean"])
 
 
 def _take_defaults(rule: Rule, tags: list[Tag], fields: dict[str, Any], vocabulary: Vocabulary) -> float:
@@ -214,7 +217,7 @@ def _sentence(tags: list[Tag], given: dict[str, int]) -> tuple[str, int]:
         parts.append(
             letter or {"LENGTH": "D", "NUMBER": "N", "FEATURE": "F", "STATISTIC": tag.value}.get(tag.kind, tag.kind)
         )
-    return " ".join(parts) + " ", unused
+    return " ".join(part for part in parts if part != "index") + " ", unused
 
 
 def _doubts(rule: Rule, tags: list[Tag], given: dict[str, int], sentence: str) -> int:
@@ -223,16 +226,17 @@ def _doubts(rule: Rule, tags: list[Tag], given: dict[str, int], sentence: str) -
     if (place := given.get("compartment")) is not None:
         doubts += tags[place].kind == "NAME" and not re.search(r"per_area (of )?R", sentence)
         if "B" in sentence and rule.kind in SHARED_COMPARTMENT:
-            doubts += not re.search(r"B (\w+ )*R|^R|R that|^J (ratio|A .*(ratio|mixing))|J (B|cell)", sentence)
+            doubts += not re.search(
+                r"B (\w+ )*R|^R|R that|^J (ratio|A .*(ratio|mixing))" + "|J (B|cell)" * (rule.kind == "fraction"),
+                sentence,
+            )
         elif "B" in sentence or rule.kind == "border_distance":
             doubts += not re.search(r"A (that )?R|J A|^R", sentence)
         doubts += "J" in sentence and "R" in sentence and "B" in sentence
+    doubts += rule.kind == "band_density" and "region" in given and tags[given["region"]].kind != "NAME"
+    marker = any(tag.kind == "FEATURE" and (tag.value not in SHAPES or "nuclear" in sentence) for tag in tags)
     bare = [tags[given[part]] for part in ("cells", "other") if part in given and tags[given[part]].place]
-    of_cells = (
-        rule.kind in ("density", "ratio", "mixing", "colocalisation", "enrichment")
-        or "F" in sentence
-        or "nearest B" in sentence
-    )
+    of_cells = rule.kind in ("density", "ratio", "mixing", "colocalisation", "enrichment") or marker
     return doubts + (len(bare) > of_cells)
 
 

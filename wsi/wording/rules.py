@@ -16,7 +16,7 @@ class Rule(NamedTuple):
     choices: dict[str, dict[str, str]] = {}  # noqa: RUF012  # field: word: the value that the word chooses
 
 
-EVERYWHERE = set("of in at as all each cell nuclear that tissue colon".split())  # noqa: SIM905
+EVERYWHERE = set("of in inside at as all each cell nuclear that tissue colon wide index".split())  # noqa: SIM905
 # For these, a compartment holds both populations. For any other pair it holds only the measured cells.
 SHARED_COMPARTMENT = {"fraction", "ratio", "mixing", "colocalisation"}
 
@@ -56,7 +56,7 @@ RULES = [
             rf"^(?!.*nearest {WHO}A)(?!.*to {WHO}A)(?:.*A .*B|.*(?:nearest|to) {WHO}B .*A)|^(?!.*B).*nearest"
             rf"|nearest B (?:to|from|at) {WHO}A"
         ),
-        never=r"nearest A .*B|(?<!nearest )B .*to .*A",
+        never=r"nearest A .*B|(?<!nearest )B .*to .*A|^(?!.*nearest).*all B|nearest that",
     ),
     Rule(
         "share_with_neighbour",
@@ -102,7 +102,7 @@ RULES = [
         "within from nearest ripley near",
         r"(?:area|tissue) .*D .*A|coverage|\bf\b",
     ),
-    Rule("clark_evans", "clark_evans", "clustered clustering cluster or permuted ratio nearest relative"),
+    Rule("clark_evans", "clark_evans", "clustered dispersed clustering cluster or permuted ratio nearest relative"),
     Rule("colocalisation", "colocalisation", "square with and between to over", A_THEN_B),
     Rule(
         "graph",
@@ -117,7 +117,7 @@ RULES = [
         "clusters",
         "cluster|clustered fraction|size|number|hull|dispersion",
         "within graph distance per area with",
-        never=r"number of (?:A )?cluster|per_area",
+        never=r"number of (?:A )?cluster|per_area|^(?!.*(?:per|size) ).*number|^(?!.*hull).*area",
         choices={
             "measure": {
                 "fraction": "share",
@@ -147,7 +147,9 @@ RULES = [
         "band_density",
         "density|per_area border|band|outside|inner|both|around",
         "within from to number among",
-        choices={"side": {"around": "outer", "outside": "outer", "inner": "inner", "both": "both"}},
+        order=r"within|outside|inside|inner|both|around",
+        never=r"outside D|around (?:G )?border|wide .*both|both .*wide|inside (?:D|band)",
+        choices={"side": {"around": "outer", "outside": "outer", "inside": "inner", "inner": "inner", "both": "both"}},
     ),
     Rule(
         "front_to_core",
@@ -157,8 +159,8 @@ RULES = [
     ),
     Rule("gradient", "gradient", "fraction border among within both over from outside band"),
     Rule("feature_summary", "", f"{FEATURE} variation between", never=r"between (?!A)"),
-    Rule("positive_share", "fraction above", f"{FEATURE} positive plus with"),
-    Rule("h_score", "h_score", f"{FEATURE} above with and"),
+    Rule("positive_share", "fraction above|more", f"{FEATURE} positive with"),
+    Rule("h_score", "h_score", f"{FEATURE} above more with and"),
     Rule(
         "autocorrelation",
         "moran|geary|lag|autocorrelation|hot_spot",

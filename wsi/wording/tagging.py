@@ -15,9 +15,9 @@ LONGEST_PHRASE = 8
 UM_PER_UNIT = dict.fromkeys(["um", "micron", "micrometer", "micrometre"], 1) | dict.fromkeys(
     ["mm", "millimeter", "millimetre"], 1000
 )
-NUMBER = r"\d+(?:\.\d+)?"
+NUMBER = r"(?:\d+(?:\.\d+)?|(?<![\w.])\.\d+)"
 # A minus is kept only where it marks cells as negative, or a number.
-TOKEN = re.compile(rf"{NUMBER}(?=[µμum]|\W|$)|[^\W_]+|(?<=\d)-(?=\s|$)|(?<![\w/])-(?=\d)|[^\w\s\-–—'’\"“”*]")
+TOKEN = re.compile(rf"{NUMBER}(?=[µμum]|\W|$)|[^\W_]+|(?<=\d)-(?=\s|$)|(?<![\w/])-(?=\.?\d)|[^\w\s\-–—'’\"“”*]")
 
 
 class Tag(NamedTuple):
@@ -34,7 +34,8 @@ class Tag(NamedTuple):
 
 
 def tokens(text: str) -> list[str]:
-    return TOKEN.findall(text.replace("²", "2").replace("^2", "2").replace("−", "-"))
+    text = re.sub(r"(?<=\w) +\+ +", " plus ", text)  # only so does it join: "CD8+ B cells" are one kind of cell
+    return TOKEN.findall(re.sub("[−–]", "-", text.replace("²", "2").replace("^2", "2")))
 
 
 def key(words: Iterable[str]) -> str:
