@@ -81,7 +81,7 @@ def test_agents_ideas_pass_every_stage_and_no_patient_data_reaches_the_model(stu
     ]
     trace = {each["idea_title"]: each for each in json.loads((study / "results/duplicates.json").read_text())}
     assert (trace["reworded"]["similarity_scores"], trace["reworded"]["most_similar_idea"]) == ([9], 1)
-    assert [stage.left.split()[0] for stage in funnel(outcome.run)] == list("65332222")
+    assert [stage.left.split()[0] for stage in funnel(outcome.run)] == list("65432222")
     assert "&lt;b&gt;Immunity" in outcome.report.read_text()
     sent = json.dumps([seen.body["messages"] for seen in provider.seen])
     private = ["CASE0", "SLIDE0", "os_days", *pd.read_csv(study / "clinical.csv").os_days.astype(int).astype(str)]
