@@ -9,7 +9,7 @@ from support.specs import VOCABULARY, every_spec
 
 from cellwright.study.records import Measure
 from cellwright.study.settings import Limits
-from cellwright.wsi import catalogue
+from cellwright.wsi import catalogue, specs
 from cellwright.wsi.features import SHAPES
 from cellwright.wsi.trial import Trials
 from cellwright.wsi.vocabulary import Vocabulary
@@ -108,3 +108,12 @@ def test_check_needs_no_study(tmp_path, box):
     assert "four times the area" in found["n"]["reason"] and found["insulin"]["reason"] == ""
     (tmp_path / "f.py").write_text("def measure(")
     assert "f: NOT VERIFIED\n  trial        SyntaxError" in cellwright("check", tmp_path / "f.py").stdout
+
+
+def test_a_measure_of_a_thin_compartment_is_not_taken_to_be_directional(trials):
+    names = Vocabulary(
+        classes=["Tumor", "Fibroblast", "Lymphocyte", "Macrophage"], compartments=["Tumor", "Stroma"], masked=True
+    )
+    spec = specs.parse({"kind": "front_to_core", "cells": ["Fibroblast"], "region": "Stroma", "radius_um": 50})
+    findings = trials.of(catalogue.from_spec(spec, source="person"), names)
+    assert findings.parameters[spec.name]["rotation"] == "passed"

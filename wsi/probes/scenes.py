@@ -1,6 +1,5 @@
 """The slides that a function is probed on, each made once and shared by all functions."""
 
-import cmath
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
@@ -31,7 +30,7 @@ class Scenes:
             "base": base,
             "again": base,
             "moved": self._each(lambda piece: replace(piece, shift=2711.3 + 1637.9j)),
-            "turned": self._each(lambda piece: replace(piece, turn=cmath.rect(1, 1.15))),
+            "turned": self._each(lambda piece: replace(piece, turn=1j)),  # any other angle would redraw the mask
             "reordered": self._each(Piece.by_size),
             "larger": [piece.store(self.root) for piece in self._large],
             "copied": [piece.store(self.root, side_by_side=2) for piece in self._base[:3]],
