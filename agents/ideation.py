@@ -90,6 +90,7 @@ class Batch(NamedTuple):
     level: Creativity
     cycle: int
     wanted: int
+    best: Sequence[Idea] = ()  # in a closed loop, the ideas to build on
 
     def fields(self, earlier: list[Idea], place: int = 0) -> dict[str, Any]:
         number = max((idea.idea_number for idea in earlier), default=0) + 1 + place
@@ -100,6 +101,7 @@ class Batch(NamedTuple):
             "idea_uid": digest(self.key, number)[:12],
             "source": "agent",
             "batch": self.key,
+            "informed": [idea.wording for idea in self.best],
             **labels,
         }
 
@@ -131,6 +133,7 @@ def propose(
         "count": batch.wanted,
         "level": batch.level,
         "cell_types": cell_types,
+        "best": [idea.statement for idea in batch.best],
         "earlier": titles[-REMEMBERED_TITLES:],
     }
     step = Step("ideator", "propose", Proposals, _context(team, vocabulary) | facts, varied=True)
@@ -151,9 +154,10 @@ def frames(vocabulary: Vocabulary, wanted: list[Batch], earlier: list[Idea], cel
         pairs = itertools.islice(
             itertools.cycle(list(_pairs(vocabulary, batch.level, cell_types))), used, used + batch.wanted
         )
-        for kind, cells in pairs:
+        kin = _variations(vocabulary, batch, made, cell_types)
+        for frame in itertools.islice(itertools.chain(kin, pairs), batch.wanted):
             made.append(
-                Idea(**batch.fields(made), idea_title=f"{kind} {cells}", parameter_type=kind, frame=[kind, cells])
+                Idea(**batch.fields(made), idea_title=" ".join(frame), parameter_type=frame[0], frame=list(frame))
             )
     return made[len(earlier) :]
 
@@ -165,6 +169,7 @@ def complete(team: Team, vocabulary: Vocabulary, frame: Idea, failures: Sequence
     partners = [
         name for name in partners if name in vocabulary.classes or not team.study.settings.generation.cell_types
     ]
+    partners = frame.frame[2:] or partners
     features = [feature for feature in vocabulary.features if feature not in DIRECTIONAL] or [""]
     counts_cells = kind in (specs.Density, specs.Fraction, specs.Ratio, specs.Diversity) and vocabulary.compartments
     narrowed = {
@@ -180,7 +185,8 @@ def complete(team: Team, vocabulary: Vocabulary, frame: Idea, failures: Sequence
     reply = create_model("Idea", __base__=Reply, **spec_fields(kind, narrowed), hypothesis=(Sentence, ...))
     names = {"cells": cells_words([cells] if cells else []), "other": "another class", "radius_um": "a radius"}
     facts = _context(team, vocabulary) | {
-        "measurement": re.sub(r"`(\w+)`", lambda field: names[field[1]], kind.summary)
+        "best": frame.informed,
+        "measurement": re.sub(r"`(\w+)`", lambda field: names[field[1]], kind.summary),
     }
     fields = team.ask(
         Step("ideator", "complete", reply, facts, varied=True), failures, salt=frame.idea_number
@@ -219,6 +225,32 @@ def _pairs(vocabulary: Vocabulary, level: Creativity, cell_types: int | None) ->
         for kind, population in zip(kinds, itertools.cycle(populations[lap:] + populations[:lap])):
             if not (kind in CLASSLESS and lap) and (not kind.apart or _apart(population, vocabulary)):
                 yield kind.model_fields["kind"].default, "" if kind in CLASSLESS else population
+
+
+def _variations(
+    vocabulary: Vocabulary, batch: Batch, made: list[Idea], cell_types: int | None
+) -> list[tuple[str, ...]]:
+    """The level's kinds of measure, on the classes of the best ideas, where that has not been tried."""
+    kinds = dict.fromkeys(kind for kind, cells in _pairs(vocabulary, batch.level, cell_types) if cells)
+    subjects = [
+        [name for field in ("cells", "other") for name in idea.spec.get(field, ())[:1]]
+        for idea in batch.best
+        if idea.spec
+    ]
+    options = [
+        (kind, *names[: 1 + ("other" in specs.KINDS[kind].model_fields and kind != "fraction")])
+        for subject in filter(None, subjects)
+        for names in (subject, subject[::-1])
+        for kind in kinds
+    ]
+    tried = {tuple(idea.frame) for idea in made}
+    return [
+        (kind, cells, *other)
+        for kind, cells, *other in dict.fromkeys(options)
+        if (kind, cells, *other) not in tried
+        and set(other) <= set(apart := _apart(cells, vocabulary))
+        and (apart or not specs.KINDS[kind].apart)
+    ]
 
 
 def _context(team: Team, vocabulary: Vocabulary) -> dict[str, Any]:

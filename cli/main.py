@@ -43,6 +43,9 @@ def discover(
     ideas: Annotated[
         Path | None, typer.Option(help="A file of your own ideas, or of SPARK's, in place of the agents'.")
     ] = None,
+    closed_loop: Annotated[
+        bool, typer.Option("--closed-loop", help="Tell each cycle which ideas scored well.")
+    ] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and money.")] = False,
 ) -> None:
     """Turn ideas into biomarkers, test them against the outcome, and write the report."""
@@ -51,14 +54,14 @@ def discover(
     from . import choosing, output
 
     text = read_text(ideas) if ideas else None
-    opened, _ = preflight.for_discovery(study, text, models=not dry_run)
+    opened, _ = preflight.for_discovery(study, text, closed_loop, models=not dry_run)
     from ..flows.discover import discover, estimate
 
     if dry_run:
-        return output.estimate(estimate(str(opened.folder), text), opened.settings)
-    results = discover(str(opened.folder), text)
+        return output.estimate(estimate(str(opened.folder), text, closed_loop), opened.settings)
+    results = discover(str(opened.folder), text, closed_loop)
     if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and choosing.ask(opened, results.run):
-        results = discover(str(opened.folder), text)
+        results = discover(str(opened.folder), text, closed_loop)
     return output.results(results)
 
 
@@ -106,6 +109,21 @@ def associate(study: StudyFolder) -> None:
     from ..flows.associate import associate
 
     output.results(associate(str(opened.folder)))
+
+
+@app.command()
+def confirm(
+    study: StudyFolder,
+    parameter: Annotated[list[str] | None, typer.Option(metavar="NAME", help="In place of the best findings.")] = None,
+) -> None:
+    """Test a frozen shortlist on the held-out patients. Only the first look counts as evidence."""
+    from ..flows import preflight
+    from . import output
+
+    opened = preflight.for_association(study)
+    from ..flows.associate import confirm
+
+    output.results(confirm(str(opened.folder), parameter))
 
 
 @app.command()

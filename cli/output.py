@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from ..study.settings import Settings
     from ..tasks.results import Results
 
-RANKED = 8
 LISTED = 10
 OUT = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 140)
 
@@ -62,20 +61,15 @@ def results(results: "Results") -> None:
             for s in funnel(run)
         ]
         _table(console, ["Stage", "Left", "Calls", "Tokens", "US$", "Seconds"], rows)
-    print(printable(wording.headline(run, analysis)))
-    if analysis and analysis.associations:
-        titles = {parameter.parameter: parameter.title for parameter in run.parameters}
+    print(*map(printable, wording.verdict(run, analysis, results.looks)), sep="\n")
+    if ranking := wording.ranking(run, analysis):
+        _table(OUT, ranking[0], ranking[1:])
+    for look in results.looks[-1:] if analysis else ():
         rows = [
-            (
-                titles[row.parameter],
-                wording.effect(row),
-                wording.number(row.p),
-                wording.number(row.q),
-                row.note or row.direction,
-            )
-            for row in analysis.associations[:RANKED]
+            (t.title, wording.effect(t.result), wording.number(t.p_holm), "yes" if t.confirmed else "no")
+            for t in look.trials
         ]
-        _table(OUT, ["Parameter", f"{analysis.effect} (95% CI)", "p", "q", "Direction"], rows)
+        _table(OUT, [f"Look {look.number}, {look.status}", "Effect (95% CI)", "Holm's p", "Held"], rows)
     print(f"Report: {results.report}")
     setbacks = _setbacks(run)
     for lines in setbacks[:LISTED] + [[f"The report lists {len(setbacks) - LISTED} more."]] * (len(setbacks) > LISTED):

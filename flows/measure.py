@@ -8,7 +8,7 @@ from ..tasks import results, slides
 from ..tasks.workers import Workers
 from ..wsi import catalogue
 from ..wsi.measuring import Bench, open_sandbox
-from ..wsi.panel import standard_panel
+from ..wsi.panel import panel_measures
 from ..wsi.trial import Trials
 from . import preflight
 
@@ -29,8 +29,7 @@ def measure(study: str, panel: bool = False, code: list[str] | None = None) -> r
 
         measures, failures = slides.try_out(bench, Trials(box, opened.settings.limits, opened.cache / "trials"), given)
         if panel:
-            standard = [catalogue.from_spec(spec, source="panel") for spec in standard_panel(cohort.vocabulary)]
-            measures = catalogue.named_apart([*measures, *standard])
+            measures = catalogue.named_apart([*measures, *panel_measures(cohort.vocabulary)])
         if not measures:
             raise CellwrightError("\n".join(f"{name}.py: {reason}" for name, reason in failures.items()))
 

@@ -1,6 +1,7 @@
 """Checks that take a moment and come before any long work, Prefect's start included."""
 
 import socket
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -16,8 +17,16 @@ from ..wsi.sources import Sources
 from ..wsi.wording.picks import read_choices
 
 
-def for_discovery(folder: str | Path, ideas: str | None, *, models: bool = True) -> tuple[Study, list[Idea] | None]:
+def for_discovery(
+    folder: str | Path, ideas: str | None, closed_loop: bool = False, *, models: bool = True
+) -> tuple[Study, list[Idea] | None]:
     study = _with_slides(folder)
+    if closed_loop and ideas is not None:
+        raise InputError("A closed loop steers the agents' own ideas. Drop --ideas or --closed-loop.")
+    generation = study.settings.generation
+    looped = ideas is None and (closed_loop or generation.closed_loop)
+    generation = generation.model_copy(update={"closed_loop": looped, "cycles": max(generation.cycles, 1 + looped)})
+    study = replace(study, settings=study.settings.model_copy(update={"generation": generation}))
     written = None if ideas is None else read_ideas(ideas)
     read_choices(study.folder)
     if study.settings.outcome:

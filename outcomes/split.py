@@ -1,30 +1,57 @@
 """Which patients are explored and which are held out. Each patient's side is stored the first time it is chosen."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from ..study.errors import InputError
 from ..study.files import digest
 from ..study.tables import read_table, write_csv
-from .clinical import patient_key
+from ..study.workspace import Study
+from .clinical import Clinical, patient_key
 
 EXPLORED, HELD_OUT = "exploration", "held out"
+USUAL_SHARE = 0.3
+ENOUGH_EVENTS = 120  # 30% of them confirm a hazard ratio of 1.6 per SD four times in five
 
 
-def held_out(path: Path, patients: list[str], share: float | None, seed: int) -> list[str]:
-    """Nobody once explored is ever held out. A share of 0 releases all; with none, the stored sides stand."""
-    sides = _stored(path)
-    names = {patient_key(patient): patient for patient in patients}
+class Split(NamedTuple):
+    explored: list[str]  # with those who have no outcome, so that they are counted as left out
+    held_out: list[str]
+
+
+def split(study: Study, clinical: Clinical, patients: list[str]) -> Split:
+    """Stores nothing unless the outcomes of those to be explored can be understood."""
+    outcome, sides, eligible = clinical.outcome, stored_sides(study.folder), clinical.eligible(patients)
+    share = outcome.holdout
+    if isinstance(outcome.second_cohort, dict):
+        named = clinical.among(eligible, outcome.second_cohort, "outcome.second_cohort")
+        sides = dict.fromkeys(map(patient_key, named), HELD_OUT) | sides
+    elif share is None and not outcome.second_cohort:  # only the number of events is used, before any is held out
+        enough = HELD_OUT in sides.values() or clinical.outcomes(patients).endpoint.events >= ENOUGH_EVENTS
+        share = USUAL_SHARE if enough else None
+    sides = assign(sides, eligible, share, study.settings.seed)
+    hidden = {patient for patient in eligible if sides[patient_key(patient)] == HELD_OUT}
+    explored = sorted(set(patients) - hidden)
+    for endpoint in outcome.all_endpoints:
+        clinical.outcomes(explored, endpoint)
+    names = {patient_key(patient): patient for patient in eligible}
+    rows = ([names.get(key, key), side] for key, side in sorted(sides.items()))
+    write_csv(study.folder / "split.csv", ["patient", "side"], rows)
+    return Split(explored, sorted(hidden))
+
+
+def assign(sides: dict[str, str], patients: list[str], share: float | None, seed: int) -> dict[str, str]:
+    """Nobody once explored is ever held out. A share of 0 releases all; with none, new patients are explored."""
+    keys = set(map(patient_key, patients))
     if share == 0:
-        sides |= dict.fromkeys(names, EXPLORED)
-    new = sorted((key for key in names if key not in sides), key=lambda key: digest(seed, key))
-    wanted = round((share or 0) * len(names)) - sum(sides.get(key) == HELD_OUT for key in names)
-    sides |= {key: HELD_OUT if place < wanted else EXPLORED for place, key in enumerate(new)}
-    write_csv(path, ["patient", "side"], ([names.get(key, key), side] for key, side in sorted(sides.items())))
-    return [patient for patient in patients if sides[patient_key(patient)] == HELD_OUT]
+        return sides | dict.fromkeys(keys, EXPLORED)
+    new = sorted(keys - set(sides), key=lambda key: digest(seed, key))
+    wanted = round((share or 0) * len(keys)) - sum(sides.get(key) == HELD_OUT for key in keys)
+    return sides | {key: HELD_OUT if place < wanted else EXPLORED for place, key in enumerate(new)}
 
 
-def _stored(path: Path) -> dict[str, str]:
-    if not path.exists():
+def stored_sides(folder: Path) -> dict[str, str]:
+    if not (path := folder / "split.csv").exists():
         return {}
     table = read_table(path, ["patient", "side"])
     sides = dict(zip(table.written("patient"), table.written("side"), strict=True))

@@ -1,65 +1,130 @@
-"""Writes `report.html`: one file that needs no network, in which users' and models' text stays text."""
+"""Writes a study's `report.html`: one file that needs no network, in which users' and models' text stays text."""
 
+import math
+import platform
+import shutil
 from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
-import jinja2
 from markupsafe import Markup
 
 from ..outcomes.analysis import Analysis
-from ..outcomes.clinical import Survival
-from ..study.files import write_text
-from ..study.records import Run
+from ..outcomes.association import Association
+from ..outcomes.confirmation import Look, Trial, identity
+from ..outcomes.cuts import Cut
+from ..outcomes.endpoints import Survival
+from ..study.records import Measure, Parameter, Run
 from ..study.results import Patients
 from ..study.workspace import Study
 from ..wsi.specs import parse
+from ..wsi.specs.base import slug
 from . import wording
 from .funnel import funnel
+from .templates import saved, write_page
 
-DETAILED = 6
+if TYPE_CHECKING:
+    from .tissue import Tissue
 
-PAGES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__ or "", "."),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-PAGES.filters |= {"number": wording.number, "effect": wording.effect, "count": "{:,}".format, "spec": parse}
+FEWEST_CARDS, MOST_CARDS = 3, 25
+IN_FOREST = 10
+LIBRARIES = ["cellwright", "numpy", "scipy", "numba", "lightgbm"]
 
 
-def write_report(study: Study, run: Run, table: Patients, analysis: Analysis | None) -> Path:
+class Card(NamedTuple):
+    """All that is shown of one finding."""
+
+    anchor: str
+    row: Association
+    parameter: Parameter
+    measure: Measure
+    cut: Cut | None
+    trials: list[tuple[Look, Trial]]
+    figure: Markup
+    tissue: "Tissue | None"
+    heat_map: Markup | None
+
+
+def write_report(study: Study, run: Run, table: Patients, analysis: Analysis | None, looks: list[Look]) -> Path:
+    shutil.rmtree(study.results / "figures", ignore_errors=True)
     notes: Counter[str] = Counter()
     for slide in run.slides:
         notes.update(slide.notes)
-    page = PAGES.get_template("report.html").render(
+    cards = _cards(study, run, table, analysis, looks) if analysis else []
+    return write_page(
+        study.results / "report.html",
+        "report.html",
         settings=study.settings,
         run=run,
         analysis=analysis,
-        survival=analysis and isinstance(analysis.outcomes.endpoint, Survival),
-        headline=wording.headline(run, analysis),
+        looks=looks,
+        timed=[name for name, each in analysis.endpoints.items() if isinstance(each.endpoint, Survival)]
+        if analysis
+        else [],
+        verdict=wording.verdict(run, analysis, looks),
         parameters={parameter.parameter: parameter for parameter in run.parameters},
         measures={measure.name: measure for measure in run.measures},
-        figures=_figures(study, run, table, analysis) if analysis else {},
+        cards={(card.row.parameter, card.row.endpoint): card for card in cards},
+        overviews=_overviews(study, run, analysis) if analysis else {},
         patients=len(table.patients),
         notes=notes,
         funnel=funnel(run),
+        spec=parse,
         models=sorted({decision.by for idea in run.ideas for decision in idea.decisions if "/" in decision.by}),
-        version=version("cellwright"),
+        versions={name: version(name) for name in LIBRARIES} | {"Python": platform.python_version()},
     )
-    write_text(study.results / "report.html", page)
-    return study.results / "report.html"
 
 
-def _figures(study: Study, run: Run, table: Patients, analysis: Analysis) -> dict[str, Markup]:
-    from .figures import against_outcome
+def _overviews(study: Study, run: Run, analysis: Analysis) -> dict[str, list[Markup]]:
+    from . import figures
 
-    units = {parameter.parameter: parameter.unit for parameter in run.parameters}
-    best = [association.parameter for association in analysis.associations[:DETAILED] if association.p <= 1]
-    time_name = (study.settings.outcome and study.settings.outcome.time) or ""
-    columns = table.select(analysis.outcomes.patients, best).T
-    return {
-        name: Markup(against_outcome(values, units[name], analysis.outcomes.endpoint, time_name))
-        for name, values in zip(best, columns, strict=True)
-    }
+    titles, overviews = {parameter.parameter: parameter.title for parameter in run.parameters}, {}
+    for name, outcomes in analysis.endpoints.items():
+        if rows := [row for row in analysis.associations if row.endpoint == name and math.isfinite(row.effect)]:
+            suffix = f"_{slug(name)}" * (len(analysis.endpoints) > 1)
+            overviews[name] = [
+                saved(study.results, f"volcano{suffix}", figures.volcano(rows, outcomes.endpoint)),
+                saved(study.results, f"forest{suffix}", figures.forest(rows[:IN_FOREST], titles, outcomes.endpoint)),
+            ]
+    return overviews
+
+
+def _cards(study: Study, run: Run, table: Patients, analysis: Analysis, looks: list[Look]) -> list[Card]:
+    """The best findings, those with a stated cut, and the highest ranked even if they are no findings."""
+    from . import figures
+    from .tissue import Gallery
+
+    tested = [row for row in analysis.associations if not math.isnan(row.p)]
+    cuts = {(cut.parameter, cut.endpoint): cut for cut in analysis.cuts}
+    chosen = {id(row) for row in (*analysis.findings[:MOST_CARDS], *tested[:FEWEST_CARDS])}
+    parameters, measures = {each.parameter: each for each in run.parameters}, {each.name: each for each in run.measures}
+    gallery, cards = Gallery(study, run, set(table.patients) - set(analysis.held_out)), []
+    for row in (row for row in tested if id(row) in chosen or (row.parameter, row.endpoint) in cuts):
+        parameter, outcomes = parameters[row.parameter], analysis.endpoints[row.endpoint]
+        measure, cut = measures[parameter.measure], cuts.get((row.parameter, row.endpoint))
+        values, anchor = (
+            table.select(outcomes.patients, [row.parameter])[:, 0],
+            f"{len(cards) + 1:02}_{slug(row.parameter)[:80]}",
+        )
+        if isinstance(outcomes.endpoint, Survival):
+            figure = figures.survival_curves(
+                values, outcomes.endpoint, cut.cut if cut and cut.chosen == "stated" else None
+            )
+        else:
+            figure = figures.by_label(values, outcomes.endpoint, parameter.unit)
+        spec = parse(measure.spec) if measure.spec else None
+        classes = spec.classes([*spec.cells, *getattr(spec, "other", ())]) if spec else []
+        tissue = gallery.of(row.parameter.rpartition("__")[0], parameter.unit, classes)
+        trials = [
+            (look, trial)
+            for look in looks
+            for trial in look.trials
+            if (trial.result.parameter, trial.result.endpoint) == (row.parameter, row.endpoint)
+            and trial.identity == identity(run, row.parameter)
+        ]
+        heat_map = tissue and saved(study.results, f"{anchor}_map", tissue.heat_map)
+        cards.append(
+            Card(anchor, row, parameter, measure, cut, trials, saved(study.results, anchor, figure), tissue, heat_map)
+        )
+    return cards

@@ -6,7 +6,7 @@ from ..study.files import digest, write_text
 from ..study.workspace import Study
 from ..wsi.cohort import Cohort
 from ..wsi.slide import Slide
-from .page import PAGES
+from .templates import write_page
 from .thumbnails import colour_of, thumbnail
 
 
@@ -19,9 +19,6 @@ def write_contact_sheet(study: Study, cohort: Cohort) -> Path:
         slide.key: thumbnail(Slide(study.cache / "slides" / slide.key, cohort.vocabulary)) for slide in cohort.slides
     }
     slides = sorted(cohort.slides, key=lambda slide: slide.name not in cohort.outliers)
-    write_text(
-        page,
-        PAGES.get_template("quality.html").render(cohort=cohort, slides=slides, pictures=pictures, colour_of=colour_of),
-    )
+    write_page(page, "quality.html", cohort=cohort, slides=slides, pictures=pictures, colour_of=colour_of)
     write_text(drawn_from, key)
     return page

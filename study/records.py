@@ -48,7 +48,8 @@ class Idea(BaseModel):
 
     source: Literal["agent", "person"] = "person"
     batch: str = ""  # the request that an agent's idea answered
-    frame: list[str] = []  # the kind and first class that rules set for a small model
+    frame: list[str] = []  # the kind and classes that rules set for a small model
+    informed: list[str] = []  # in a closed loop, the earlier ideas that its author was told had scored well
     classes: list[str] = []  # that it is about
     compared_with: list[int] = []  # the ideas that `similarity_scores` are of
     spec: dict[str, Any] | None = None
@@ -159,6 +160,33 @@ class Parameter(BaseModel):
     probes: dict[str, str] = {}
 
 
+class Contrast(BaseModel):
+    """A parameter at the invasive front against the same patients' cores."""
+
+    parameter: str
+    n: int
+    front: float  # the median over patients
+    core: float
+    higher_at_front: int
+    p: float
+    q: float
+
+
+class Precedence(BaseModel):
+    events: list[str]  # parameters, the earliest first
+    timing: list[str]
+    tumours: int
+    expected: float | None = None  # tumours, under the null model
+    q: float
+
+
+class Ordering(BaseModel):
+    tumours: int = 0  # with enough patches
+    by_rule: int = 0  # pairs that pass SPARK's rule, before the null model
+    pairs: list[Precedence] = []
+    chains: list[Precedence] = []
+
+
 class Run(BaseModel):
     """The log of the run that wrote `results/`."""
 
@@ -172,3 +200,10 @@ class Run(BaseModel):
     missing: dict[str, str] = {}  # files and slides that could not be imported, and why
     outliers: dict[str, list[str]] = {}  # slides that stand out from the cohort, and how
     failures: dict[str, str] = {}  # measures that gave no result, and why
+    deselected: dict[str, str] = {}  # slides that the study leaves out, and why
+    contrasts: list[Contrast] = []
+    ordering: Ordering = Ordering()
+
+    @property
+    def verified(self) -> list[str]:
+        return [parameter.parameter for parameter in self.parameters if parameter.verified]

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from .errors import InputError
 from .files import write_text
-from .records import Run
+from .records import Contrast, Precedence, Run
 from .tables import read_table, write_csv
 from .workspace import Study
 
 PARAMETER_COLUMNS = ["parameter", "idea", "definition", "unit", "verified", "reason"]
+STATISTICS = ["associations", "cuts", "left_out", "models", "attributions", "scores", "front_core", "event_order"]
 
 
 class Patients(NamedTuple):
@@ -32,16 +33,23 @@ class Patients(NamedTuple):
 
 def write_measurements(study: Study, run: Run, table: Patients) -> None:
     """Statistics and exports of an earlier table go first, so that they can never be taken for this one's."""
-    for stale in ("associations.csv", "report.html"):
+    for stale in (*(f"{name}.csv" for name in STATISTICS), "report.html"):
         (study.results / stale).unlink(missing_ok=True)
-    for exported in ("spark", "anndata", "qupath"):
+    for exported in ("spark", "anndata", "qupath", "figures"):
         shutil.rmtree(study.results / exported, ignore_errors=True)
     rows = ([patient, *row] for patient, row in zip(table.patients, table.values.tolist(), strict=True))
     write_csv(study.results / "patients.csv", ["patient", *table.parameters], rows)
     rows = ([getattr(parameter, column) for column in PARAMETER_COLUMNS] for parameter in run.parameters)
     write_csv(study.results / "parameters.csv", PARAMETER_COLUMNS, rows)
+    if run.contrasts:
+        write_csv(
+            study.results / "front_core.csv", Contrast.model_fields, (dict(row).values() for row in run.contrasts)
+        )
+    if orders := run.ordering.pairs + run.ordering.chains:
+        rows = ([" > ".join(v) if isinstance(v, list) else v for v in dict(order).values()] for order in orders)
+        write_csv(study.results / "event_order.csv", Precedence.model_fields, rows)
     lists = {
-        "verified": [each.parameter for each in run.parameters if each.verified],
+        "verified": run.verified,
         "excluded": {each.parameter: each.reason for each in run.parameters if not each.verified} | run.failures,
     }
     write_text(study.results / "verification.json", json.dumps(lists, indent=1, ensure_ascii=False))

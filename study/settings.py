@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from .errors import InputError, closest
 from .files import read_text
@@ -15,12 +15,22 @@ DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 Role = Literal["ideator", "formatter", "reviewer", "duplicate_judge", "refiner", "coder", "code_reviewer", "verifier"]
 Creativity = Literal["basic", "advanced", "creative", "visionary"]
-Aggregate = Literal["mean", "sd", "min", "max", "q05", "q95"]
+Aggregate = Literal["mean", "sd", "min", "max", "q05", "q95", "front", "core"]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Name = Annotated[str, Field(min_length=1)]
 Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0)]
+
+
+def _texts(given: Any) -> Any:
+    """One value stands for a list of it, and true for "true"."""
+    return [str(each) if isinstance(each, bool) else each for each in (given if isinstance(given, list) else [given])]
+
+
+Texts = Annotated[list[str], BeforeValidator(_texts)]
+Selection = dict[str, Texts]  # the rows that have one of these values in each of these columns
+SITE = "site"
 
 
 class Section(BaseModel):
@@ -82,6 +92,30 @@ class Cohort(Section):
     mask: Mask = Mask()
     aggregates: list[Aggregate] = ["mean"]
     simulated: bool = False
+    sheet: str | None = None
+    where: Selection = {}
+    site: str | None = None
+    only: Texts = []
+    leave_out: Texts = []
+    normal_slides: bool = False
+    benign_compartment: str | None = None
+    front_um: Positive = 800
+
+    @property
+    def preparation(self) -> dict[str, Any]:
+        """What decides how a slide is stored."""
+        later = {
+            "clinical",
+            "slides",
+            "patient",
+            "patient_pattern",
+            "aggregates",
+            "simulated",
+            "sheet",
+            "where",
+            "site",
+        }
+        return self.model_dump(exclude=later | {"only", "leave_out", "normal_slides", "benign_compartment", "front_um"})
 
     @field_validator("patient_pattern")
     @classmethod
@@ -93,25 +127,67 @@ class Cohort(Section):
         return pattern
 
 
-class Outcome(Section):
+class Endpoint(Section):
     time: str | None = None
+    follow_up: str | None = None
     event: str | None = None
     event_value: str | None = None
-    censored_values: list[str] = []
+    censored_values: Texts = []
     label: str | None = None
-    order: list[str] = []
-    covariates: list[str] = []
-    holdout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    order: Texts = []
+    covariates: Texts | None = None
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if (bool(self.time), bool(self.event), bool(self.label)) not in {(True, True, False), (False, False, True)}:
+        kinds = {(True, True, False), (False, False, True)} | (
+            {(False,) * 3} if getattr(self, "endpoints", ()) else set()
+        )
+        if (bool(self.time), bool(self.event), bool(self.label)) not in kinds:
             raise ValueError("give both time and event, or label alone")
         return self
 
     @property
-    def columns(self) -> list[str]:
-        return [name for name in (self.time, self.event, self.label, *self.covariates) if name]
+    def name(self) -> str:
+        return self.time or self.label or ""
+
+
+class Outcome(Endpoint):
+    """The first endpoint, any further ones, and what they share."""
+
+    endpoints: list[Endpoint] = []
+    categories: Texts = []
+    strata: Texts = []
+    holdout: Annotated[float, Field(ge=0, lt=1)] | None = None
+    second_cohort: str | Selection | None = None
+    shortlist: Count = 10
+    cuts: dict[str, Annotated[float, Field(allow_inf_nan=False)]] = {}
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len({each.name for each in self.all_endpoints}) < len(self.all_endpoints):
+            raise ValueError("two endpoints have the same time or label column")
+        if self.second_cohort and self.holdout is not None:
+            raise ValueError("give holdout or second_cohort, not both")
+        for each in self.all_endpoints:
+            if both := {each.time, each.event, each.label} & {*self.covariates_of(each), *self.strata}:
+                raise ValueError(f'"{both.pop()}" is an endpoint, and cannot also adjust itself')
+        return self
+
+    @property
+    def all_endpoints(self) -> list[Endpoint]:
+        return [each for each in (self, *self.endpoints) if each.name]
+
+    def covariates_of(self, endpoint: Endpoint) -> list[str]:
+        return (self.covariates or []) if endpoint.covariates is None else endpoint.covariates
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """Each column of the clinical table that is named here, and the key that names it."""
+        named = {name: "strata" for name in self.strata if name != SITE} | dict.fromkeys(self.categories, "categories")
+        for each in self.all_endpoints:
+            named |= {name: key for key in ("time", "follow_up", "event", "label") if (name := getattr(each, key))}
+            named |= dict.fromkeys(self.covariates_of(each), "covariates")
+        return named
 
 
 class Generation(Section):
@@ -119,6 +195,7 @@ class Generation(Section):
     ideas_per_cycle: Annotated[int, Field(gt=0, le=100)] = 10
     creativity: Annotated[list[Creativity], Field(min_length=1)] = list(get_args(Creativity))
     cell_types: Count | None = None
+    closed_loop: bool = False
     duplicate_threshold: Annotated[int, Field(ge=1, le=10)] = 8
     compare_with: Count | Literal["all"] = 5
 
@@ -158,6 +235,7 @@ class Settings(ModelChoice):
     compartments: dict[str, Name] = {}
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
     synonyms: dict[str, str] = {}
+    levels: dict[str, Selection] = {}
     roles: dict[Role, ModelChoice] = {}
     generation: Generation = Generation()
     limits: Limits = Limits()

@@ -5,7 +5,7 @@ import io
 import re
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -19,9 +19,10 @@ import pyarrow.csv
 import pyarrow.parquet
 from numpy.typing import NDArray
 
-from .errors import InputError, closest
+from .errors import InputError, closest, listed
 from .files import reading, write_text
 from .packed import PACKED, open_bytes
+from .workbooks import WORKBOOKS, sheets
 
 pc: Any = pyarrow.compute  # its functions are generated at import, so no type checker knows them
 
@@ -30,7 +31,7 @@ PARQUET = {".parquet", ".pq", ".geoparquet"}
 HEADER_WITHIN_LINES = 50
 EVIDENCE_ROWS = 1000
 MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "--", "'--", "unknown", "not reported", "not available"]
-MISSING += ["[not available]", "[unknown]", "[not applicable]"]
+MISSING += ["[not available]", "[unknown]", "[not applicable]", "[not evaluated]", "[discrepancy]"]
 NUMBER = r"^[+-]?((\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -100,6 +101,11 @@ class Table:
 
     def take(self, rows: list[int]) -> "Table":
         return Table(self.name, self.data.take(pa.array(rows, pa.int64())), self.decimal_mark)
+
+    def with_text(self, column: str, texts: list[str]) -> "Table":
+        return Table(
+            self.name, self.data.set_column(self.columns.index(column), column, _texts(texts)), self.decimal_mark
+        )
 
     def categories(self, column: str) -> tuple[list[str], NDArray[np.int32]]:
         """The column's distinct texts, and each row's place among them. An empty entry is the empty text."""
@@ -175,14 +181,14 @@ class Table:
         )
 
 
-def read_table(path: Path, expected: Iterable[str], *, header_only: bool = False) -> Table:
-    """Reads Parquet or delimited text. The header is the line that names most of the `expected` columns."""
+def read_table(path: Path, expected: Iterable[str], *, header_only: bool = False, sheet: str | None = None) -> Table:
+    """Reads Parquet, a workbook or delimited text. The header is the line that names most of the `expected` columns."""
     with reading(path):
         if path.suffix.lower() in PARQUET:
             file = pyarrow.parquet.ParquetFile(path)
             return Table(path.name, file.schema_arrow.empty_table() if header_only else file.read())
-        if path.suffix.lower() in {".xlsx", ".xls"}:
-            raise InputError(f"{path.name} is a workbook. Save the sheet as CSV.")
+        if path.suffix.lower() in WORKBOOKS:
+            return _read_sheet(path, sheet, set(map(plain, expected)))
         with open_bytes(path) as stream:
             lines = list(islice(io.TextIOWrapper(stream, encoding="utf-8-sig"), HEADER_WITHIN_LINES + 1))
         line, separator, names = _find_header(path, lines[:HEADER_WITHIN_LINES], {plain(name) for name in expected})
@@ -209,7 +215,37 @@ def _find_header(path: Path, lines: list[str], expected: set[str]) -> tuple[int,
     ]
     if not options:
         raise InputError(f"{path.name} is empty. Export it again.")
-    return max(options, key=lambda option: (len(expected & set(map(plain, option[2]))), len(set(option[2]) - {""})))
+    return max(options, key=lambda option: _likeness(option[2], expected))
+
+
+def _likeness(names: list[str], expected: set[str]) -> tuple[int, int]:
+    """How much a row looks like the header."""
+    return len(expected & set(map(plain, names))), len(set(names) - {""})
+
+
+def _read_sheet(path: Path, name: str | None, expected: set[str]) -> Table:
+    """Unless it is named, the one sheet that has most of the expected columns. An excerpt of it is no rival."""
+    every = sheets(path)
+    heads = {
+        sheet: max(range(len(rows[:HEADER_WITHIN_LINES])), key=lambda line: _likeness(rows[line], expected))
+        for sheet, rows in every.items()
+        if not name or plain(sheet) == plain(name)
+    }
+    if not heads:
+        raise InputError(
+            f'{path.name} has no sheet "{name}". {closest(name, every)} Set cohort.sheet.'
+            if name
+            else f"{path.name} is empty. Export it again."
+        )
+    found = {sheet: _likeness(every[sheet][line], expected)[0] for sheet, line in heads.items()}
+    best, *rivals = sorted((s for s in found if found[s] == max(found.values())), key=lambda s: -len(every[s]))
+    if rivals := [sheet for sheet in rivals if not set(map(tuple, every[sheet])) <= set(map(tuple, every[best]))]:
+        raise InputError(
+            f"Which sheet of {path.name} is meant: {listed([best, *rivals])}? Set cohort.sheet in study.toml."
+        )
+    names, *rows = every[best][heads[best] :]
+    named = [place for place, column in enumerate(names) if column]
+    return Table(path.name, pa.table([_texts([row[i] for row in rows]) for i in named], [names[i] for i in named]))
 
 
 def _parted(names: list[str], width: int) -> list[str]:
@@ -256,6 +292,12 @@ def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_entry, row) for row in (header, *rows))
     write_text(path, text.getvalue())
+
+
+def write_records(path: Path, kind: Any, records: Iterable[object]) -> None:
+    """A column for each field of the dataclass `kind`."""
+    names = [field.name for field in fields(kind)]
+    write_csv(path, names, ([getattr(record, name) for name in names] for record in records))
 
 
 def _entry(value: object) -> object:

@@ -11,9 +11,10 @@ from typing import TypeVar
 from ..agents import duplicates, ideation, lists, screening
 from ..agents.estimate import Line, estimate
 from ..agents.team import Team
+from ..outcomes.analysis import Analysis
 from ..study.attempts import Failure
 from ..study.database import store_ideas, stored_ideas, write_trace
-from ..study.records import RULES, Idea
+from ..study.records import RULES, Idea, Run
 from ..study.workspace import Study
 from ..wsi import specs
 from ..wsi.vocabulary import Vocabulary
@@ -22,7 +23,17 @@ from .repair import GaveUp, Job, run_jobs
 
 T = TypeVar("T")
 
+BEST_IDEAS = 3
+
 log = logging.getLogger("cellwright")
+
+
+def best_ideas(run: Run, analysis: Analysis) -> list[Idea]:
+    """All that a closed loop tells the agents: which few ideas rank highest, in order, and no figure."""
+    measures = {parameter.parameter: parameter.measure for parameter in run.parameters}
+    ideas = {idea.measure: idea for idea in run.ideas}
+    ranked = dict.fromkeys(measures[row.parameter] for row in analysis.associations if row.direction and not row.note)
+    return [ideas[name] for name in ranked][:BEST_IDEAS]
 
 
 class IdeaStages:
@@ -42,15 +53,23 @@ class IdeaStages:
         ]
         return estimate(self.team, self.vocabulary, written=len(unfinished), **counts)
 
-    def generate(self) -> list[Idea]:
-        """All the agents' ideas: those of earlier runs, and any more that the study now asks for."""
-        ideas = [self._resumed(idea) for idea in self.stored if idea.source == "agent"]
-        if wanted := ideation.batches(self.team, ideas):
+    def generate(self, last_cycle: int | None = None, best: Sequence[Idea] = ()) -> list[Idea]:
+        """All the agents' ideas: those of earlier runs, and any more that the study asks for, which build on `best`."""
+
+        def lacking(ideas: list[Idea]) -> list[ideation.Batch]:
+            return [
+                batch._replace(best=best)
+                for batch in ideation.batches(self.team, ideas)
+                if batch.cycle <= (last_cycle or batch.cycle)
+            ]
+
+        ideas = [self._resumed(idea) for idea in stored_ideas(self.study) if idea.source == "agent"]
+        if wanted := lacking(ideas):
             log.info("Asking %s for %d ideas", self.team.model("ideator"), sum(batch.wanted for batch in wanted))
         if not self.team.capable("ideator"):
             frames = ideation.frames(self.vocabulary, wanted, ideas, self.study.settings.generation.cell_types)
             return self.each("generate", ideas + frames, partial(ideation.complete, self.team, self.vocabulary))
-        while wanted := ideation.batches(self.team, ideas):
+        while wanted := lacking(ideas):
             titles = [idea.wording for idea in (*(each for each in self.stored if each.source == "person"), *ideas)]
             work = partial(ideation.propose, self.team, self.vocabulary, wanted[0], ideas, titles)
             (new,) = self.run(
@@ -59,6 +78,9 @@ class IdeaStages:
             assert not isinstance(new, GaveUp)  # a stage with one job fails with it
             store_ideas(self.study, ideas := ideas + new)
         return ideas
+
+    def cycles_left(self) -> list[int]:
+        return sorted({batch.cycle for batch in ideation.batches(self.team, stored_ideas(self.study))})
 
     def format(self, written: list[Idea]) -> list[Idea]:
         log.info("Reading the list with %s", self.team.model("formatter"))

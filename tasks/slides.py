@@ -1,19 +1,25 @@
 """The stages that touch slides: import and measurement. Each does only what is not stored already."""
 
 import logging
+from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from ..report.quality import write_contact_sheet
 from ..study.files import size
 from ..study.progress import tracked
-from ..study.records import Measure, SlideRecord
+from ..study.records import Measure, Parameter, SlideRecord
+from ..study.results import Patients
+from ..study.settings import Aggregate
 from ..study.workspace import Study
+from ..wsi import parameters
 from ..wsi.cohort import Cohort, Imported, earlier_import, gather, import_file
 from ..wsi.measuring import Bench, Job, is_unedited_spec, open_sandbox
 from ..wsi.probes.prober import Findings
 from ..wsi.sources import Sources
 from ..wsi.trial import Trials, misfit
+from ..wsi.zones import depth_measure
 from .stage import run
 from .workers import Workers
 
@@ -32,6 +38,8 @@ def import_cohort(study: Study, workers: Workers) -> Cohort:
     cohort = gather(sources, imports)
     for reason in cohort.missing.values():
         log.warning("Left out: %s", reason)
+    for reason, count in Counter(cohort.deselected.values()).items():
+        log.info("Slides left out as %s: %d", reason, count)
     cells, patients = sum(slide.cells for slide in cohort.slides), len({slide.patient for slide in cohort.slides})
     log.info("Cohort: %s cells on %d slides of %d patients", f"{cells:,}", len(cohort.slides), patients)
     sheet = run("quality control", partial(write_contact_sheet, study, cohort))
@@ -61,7 +69,8 @@ def try_out(bench: Bench, trials: Trials, measures: list[Measure]) -> tuple[list
 
 
 def measure_cohort(bench: Bench, cohort: Cohort, measures: list[Measure], workers: Workers) -> None:
-    jobs = [bench.job(measure) for measure in measures]
+    depth = depth_measure(bench.study.settings.cohort, bench.vocabulary)
+    jobs = [bench.job(measure) for measure in (*measures, depth) if measure]
     wanted = {job.key for job in jobs}
     pending = {slide.key: slide for slide in cohort.slides if not wanted <= bench.stored(slide.key).keys()}
     if pending:
@@ -72,6 +81,15 @@ def measure_cohort(bench: Bench, cohort: Cohort, measures: list[Measure], worker
         list(pending.values()),
         [slide.cells for slide in pending.values()],
     )
+
+
+def tabulate(
+    bench: Bench, cohort: Cohort, measures: list[Measure], workers: Workers, aggregates: Sequence[Aggregate] = ()
+) -> tuple[list[Parameter], Patients]:
+    """A patient table that leaves the study's results as they are."""
+    measure_cohort(bench, cohort, measures, workers)
+    patches = parameters.collect(bench, cohort.slides, measures)
+    return parameters.by_patient(patches, parameters.verify(patches), list(aggregates))
 
 
 def _import(sources: Sources, paths: list[Path]) -> dict[Path, Imported]:

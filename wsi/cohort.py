@@ -10,7 +10,7 @@ import numpy as np
 import shapely
 from pydantic import BaseModel
 
-from ..study.errors import InputError
+from ..study.errors import InputError, closest, listed
 from ..study.files import digest, stamp, write_text
 from ..study.records import SlideRecord
 from ..study.settings import Mask, Settings
@@ -25,7 +25,7 @@ from .readers.regions import read_regions
 from .regions import Polygons
 from .segmentation import UNCLASSIFIED, Segmentation
 from .slide import Slide
-from .sources import ScaleError, Sources
+from .sources import ScaleError, Sources, is_named
 from .summaries import median
 from .vocabulary import Vocabulary, spelled
 
@@ -45,6 +45,7 @@ class Cohort:
     missing: dict[str, str]
     vocabulary: Vocabulary
     outliers: dict[str, list[str]]
+    deselected: dict[str, str]
 
 
 def earlier_import(sources: Sources, path: Path) -> Imported | None:
@@ -86,9 +87,15 @@ def gather(sources: Sources, imports: dict[Path, Imported]) -> Cohort:
     slides: dict[tuple[str, str], SlideRecord] = {}
     spelling: dict[str, str] = {}
     missing = {name: reason for path in sources.files for name, reason in imports[path].missing.items()}
+    deselected = {name: why for name in missing if (why := sources.deselected(name)) and "only" not in why}
+    missing, names = {name: reason for name, reason in missing.items() if name not in deselected}, [*missing]
     for path in sources.files:
         for slide in imports[path].slides:
             patient = sources.patient_of(slide.name, slide.patient, path)
+            names += [slide.name, patient]
+            if why := sources.deselected(slide.name, patient):
+                deselected[slide.name] = why
+                continue
             image = sources.companion("images", slide.name)
             patient = spelling.setdefault(patient.casefold(), patient)
             if (patient, slide.name) in slides:
@@ -96,18 +103,26 @@ def gather(sources: Sources, imports: dict[Path, Imported]) -> Cohort:
             slides[patient, slide.name] = slide.model_copy(
                 update={"patient": patient, "image": image and os.path.relpath(image, sources.study.folder)}
             )
+    for key in ("only", "leave_out"):
+        for pattern in getattr(sources.study.settings.cohort, key):
+            if not is_named(pattern, *names):
+                raise InputError(
+                    f'"{pattern}" names no slide or patient. {closest(pattern, names)} Correct cohort.{key}.'
+                )
+    if not slides and not missing:
+        raise InputError(f"Every slide is left out: {listed(set(deselected.values()))}. Check [cohort] in study.toml.")
     if not slides:
         others = f" None of the other {len(missing) - 1} could be imported either." if len(missing) > 1 else ""
         raise InputError(next(iter(missing.values())) + others)
-    for path in sources.unused_exclusions([*missing, *(name for _, name in slides)]):
+    for path in sources.unused_exclusions(names):
         missing[path.name] = f"{path.name} has the name of no slide, so nothing in it is excluded. Rename it."
     uses = Counter(name for _, name in slides)  # "ROI 1" may be every patient's
     ordered = [
         slides[patient, name].model_copy(update={"name": name if uses[name] == 1 else f"{patient}/{name}"})
         for patient, name in sorted(slides)
     ]
-    vocabulary = _vocabulary(ordered, sources.study.settings)
-    return Cohort(ordered, missing, vocabulary, outliers(ordered))
+    vocabulary = vocabulary_of(ordered, sources.study.settings)
+    return Cohort(ordered, missing, vocabulary, outliers(ordered), deselected)
 
 
 def _store(sources: Sources, cells: Segmentation) -> SlideRecord:
@@ -168,7 +183,7 @@ def _not_per_cell(slides: list[Segmentation], clinical: set[str]) -> set[str]:
     return set(filter(of_patient, slides[0].values))
 
 
-def _vocabulary(slides: list[SlideRecord], settings: Settings) -> Vocabulary:
+def vocabulary_of(slides: list[SlideRecord], settings: Settings) -> Vocabulary:
     """Every name in the study file is checked, since a misspelt one would do nothing, silently."""
     classes, cohort = _commonest([slide.classes for slide in slides]), settings.cohort
     compartments = _commonest([dict.fromkeys(slide.compartments, 1) for slide in slides])
@@ -217,8 +232,5 @@ def _key(sources: Sources, file: object, slides: list[str]) -> str:
     settings = sources.study.settings
     others = [[path and stamp(path) for path in sources.companions(name).values()] for name in slides]
     scales = [sources.listing(name).um_per_px for name in slides]
-    cohort = settings.cohort.model_dump(
-        exclude={"clinical", "slides", "patient", "patient_pattern", "aggregates", "simulated"}
-    )
     names = settings.classes, settings.compartments, sorted(sources.clinical_columns)
-    return digest(store.FORMAT, file, others, scales, cohort, names)
+    return digest(store.FORMAT, file, others, scales, settings.cohort.preparation, names)

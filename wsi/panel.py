@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from itertools import product
 
-from . import specs
+from ..study.records import Measure
+from . import catalogue, specs
 from .features import DIRECTIONAL
 from .specs import Spec
 from .vocabulary import Vocabulary
@@ -23,6 +24,10 @@ def standard_panel(vocabulary: Vocabulary) -> list[Spec]:
                 spec = spec.resolve(vocabulary)
                 panel.setdefault(spec.canonical, spec)
     return list(panel.values())
+
+
+def panel_measures(vocabulary: Vocabulary) -> list[Measure]:
+    return catalogue.named_apart([catalogue.from_spec(spec, source="panel") for spec in standard_panel(vocabulary)])
 
 
 def _candidates(vocabulary: Vocabulary) -> Iterator[Spec]:

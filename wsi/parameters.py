@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +14,13 @@ from ..study.settings import Aggregate
 from . import catalogue, specs, tissue
 from .measuring import Bench, is_unedited_spec
 from .slide import Slide
+from .zones import ZONES, depth_measure, zones
 
 MOST_EMPTY = 0.8
 MOST_CORRELATION = 0.9
 FEWEST_PAIRS = 10
+MOST_OVERLAP = 0.85
+FEWEST_PATIENTS_FOR_OVERLAP = 40  # with fewer, halves coincide by chance
 
 BOX = ["left_um", "top_um", "right_um", "bottom_um"]
 PLACE = ["slide", "patient", "patch", *BOX, "area_mm2"]
@@ -29,6 +32,8 @@ AGGREGATES: dict[Aggregate, str] = {
     "max": "the highest patch",
     "q05": "the 5th percentile of patches",
     "q95": "the 95th percentile of patches",
+    "front": "the mean over the patches at the invasive front, weighted by tissue area",
+    "core": "the mean over the patches beyond the invasive front, weighted by tissue area",
 }
 
 
@@ -53,6 +58,19 @@ class PatchTable:
     geometry: Array  # each patch's box and tissue area
     compartments_mm2: dict[str, Array]
     failures: dict[str, str]
+    zones: dict[str, Array]  # the patches of the front and of the core, where those are known
+
+    @property
+    def patients(self) -> Counter[str]:
+        """Each one's number of patches. A patient's slides are adjacent."""
+        patches: Counter[str] = Counter()
+        for slide in self.slides:
+            patches[slide.patient or ""] += slide.patches
+        return patches
+
+    @property
+    def edges(self) -> Array:
+        return np.cumsum([0, *self.patients.values()])
 
     def weights(self, column: Column) -> Array:
         """The area of the tissue that a parameter is about, so that a sliver of a compartment counts as a sliver."""
@@ -60,12 +78,14 @@ class PatchTable:
 
 
 def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) -> PatchTable:
-    keys = [bench.job(measure).key for measure in measures]
+    keys, cohort = [bench.job(measure).key for measure in measures], bench.study.settings.cohort
+    depth_key, depths = (depth := depth_measure(cohort, bench.vocabulary)) and bench.job(depth).key, list[bytes]()
     edges = np.cumsum([0, *(slide.patches for slide in slides)]).tolist()
     found: list[dict[str, list[bytes | None]]] = [{} for _ in measures]
     errors: list[list[str]] = [[] for _ in measures]
     for number, slide in enumerate(slides):
         stored = bench.stored(slide.key)
+        depths += stored[depth_key].parameters.values() if depth_key else ()
         for place, key in enumerate(keys):
             if stored[key].error:
                 errors[place].append(f"{slide.name}: {stored[key].error}")
@@ -89,7 +109,8 @@ def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) ->
             columns.append(Column(name, key, measure, failures.get(measure.name) or measure.objection(key)))
     geometry = np.concatenate([_geometry(bench, slide) for slide in slides])
     compartments = dict(zip(bench.vocabulary.compartments, geometry[:, 5:].T, strict=True))
-    return PatchTable(slides, columns, values, geometry[:, :5], compartments, failures)
+    places = zones(np.frombuffer(b"".join(depths), "<f8"), cohort.front_um) if depths else {}
+    return PatchTable(slides, columns, values, geometry[:, :5], compartments, failures, places)
 
 
 def _geometry(bench: Bench, record: SlideRecord) -> Array:
@@ -118,12 +139,9 @@ def verify(table: PatchTable) -> list[str]:
 
 def by_patient(table: PatchTable, reasons: list[str], aggregates: list[Aggregate]) -> tuple[list[Parameter], Patients]:
     """A patient's values come from all patches of all their slides, skipping those where a value is undefined."""
-    patches: Counter[str] = Counter()
-    for slide in table.slides:  # a patient's slides are adjacent
-        patches[slide.patient or ""] += slide.patches
-    edges = np.cumsum([0, *patches.values()])
+    patches = table.patients
     aggregates = list(dict.fromkeys(["mean", *aggregates]))
-    values = np.stack([_aggregate(table, edges, aggregate) for aggregate in aggregates], axis=2)
+    values = np.stack([aggregated(table, aggregate) for aggregate in aggregates], axis=2)
     masked = table.slides[0].masked
     parameters = [
         parameter
@@ -134,7 +152,34 @@ def by_patient(table: PatchTable, reasons: list[str], aggregates: list[Aggregate
     for parameter, column in zip(parameters, values.T, strict=True):
         if parameter.verified and np.isnan(column).all():  # as an SD is, with one patch each
             parameter.verified, parameter.reason = False, "Undefined for every patient."
+    _exclude_alike(
+        parameters, values, {column.measure.name for column in table.columns if column.measure.source == "person"}
+    )
     return parameters, Patients(list(patches), [parameter.parameter for parameter in parameters], values)
+
+
+def _exclude_alike(parameters: list[Parameter], values: Array, spared: set[str]) -> None:
+    """Two parameters that put the same patients above the median, or below, make the same risk groups."""
+    sound = [place for place, parameter in enumerate(parameters) if parameter.verified]
+    if len(values) < FEWEST_PATIENTS_FOR_OVERLAP or not sound:
+        return
+    medians = np.nanmedian(values[:, sound], axis=0)
+    high, low = (values[:, sound] > medians).astype(np.float32), (values[:, sound] <= medians).astype(np.float32)
+    overlaps = np.maximum(_jaccard(high, high), _jaccard(high, low))
+    kept: list[int] = []
+    for i, parameter in enumerate(parameters[place] for place in sound):
+        if parameter.measure not in spared and overlaps[i, kept].max(initial=0) > MOST_OVERLAP:
+            twin = parameters[sound[kept[overlaps[i, kept].argmax()]]].parameter
+            parameter.verified = False
+            parameter.reason = f"Redundant with {twin} (their risk groups overlap by {overlaps[i, kept].max():.2f})."
+        else:
+            kept.append(i)
+
+
+def _jaccard(first: Array, second: Array) -> Array:
+    shared = first.T @ second
+    either = first.sum(axis=0)[:, None] + second.sum(axis=0) - shared
+    return np.where(either >= FEWEST_PATIENTS_FOR_OVERLAP / 2, shared / np.maximum(either, 1), 0)
 
 
 def _fault(values: Array) -> str:
@@ -155,8 +200,13 @@ def _correlations(values: Array) -> Array:
     return np.where((pairs >= FEWEST_PAIRS) & np.isfinite(correlations), correlations, 0)
 
 
-def _aggregate(table: PatchTable, edges: Array, aggregate: Aggregate) -> Array:
-    values, present = table.values, ~np.isnan(table.values)
+def aggregated(table: PatchTable, aggregate: Aggregate) -> Array:
+    """A row for each patient."""
+    if aggregate in ZONES:
+        return aggregated(
+            replace(table, values=np.where(table.zones[aggregate][:, None], table.values, np.nan)), "mean"
+        )
+    values, present, edges = table.values, ~np.isnan(table.values), table.edges
 
     def total(per_patch: Array) -> Array:
         return np.add.reduceat(np.where(present, per_patch, 0), edges[:-1])
@@ -199,5 +249,5 @@ def _describe(column: Column, reason: str, aggregates: list[Aggregate], *, maske
             reason=reason,
             measure=measure.name,
             probes=measure.probes.get(column.key, {}),
-            title=title if aggregate == "mean" else f"{title} ({aggregate} of patches)",
+            title=title if aggregate == "mean" else f"{title} ({aggregate}{' of patches' * (aggregate not in ZONES)})",
         )

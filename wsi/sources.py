@@ -4,11 +4,13 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import combinations
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from ..outcomes import barcodes
 from ..study.errors import InputError
 from ..study.tables import Table, plain, read_table
 from ..study.workspace import Study
@@ -16,7 +18,6 @@ from .readers import may_state_scale, stem
 from .readers.columns import USUAL
 
 COMPANIONS = ("regions", "images", "types", "exclude")
-TCGA_PATIENT = re.compile(r"^TCGA-\w\w-\w{4}(?=-|$)")
 
 
 class ScaleError(InputError):
@@ -94,12 +95,22 @@ class Sources:
             )
         if patient := stated or listed:
             return patient
-        if match := re.search(pattern or TCGA_PATIENT, slide):
+        if match := re.search(pattern or barcodes.PATIENT, slide):
             return next(filter(None, match.groups()), match[0])
         if pattern:
             raise InputError(f'cohort.patient_pattern finds no patient in "{slide}". Correct it in study.toml.')
         # A study's only file holds many patients' slides; each of many files holds one patient's.
         return stem(slide) if not _has_wildcard(self.study.settings.cohort.cells) else self.files[path]
+
+    def deselected(self, slide: str, patient: str = "") -> str:
+        """Why the study leaves a slide out, or the empty text."""
+        cohort = self.study.settings.cohort
+        if barcodes.is_normal(slide) and not cohort.normal_slides:
+            return "normal tissue, by its barcode"
+        if any(is_named(pattern, slide, patient) for pattern in cohort.leave_out):
+            return "named in cohort.leave_out"
+        wanted = any(is_named(pattern, slide, patient) for pattern in cohort.only)
+        return "not named in cohort.only" if cohort.only and not wanted else ""
 
     @cached_property
     def clinical_columns(self) -> set[str]:
@@ -146,8 +157,11 @@ class Sources:
         cohort = self.study.settings.cohort
         if not (name := getattr(cohort, key)):
             return None
-        expected = [cohort.patient, *USUAL["slide"], "um_per_px"]
-        return read_table(self.study.file(name, f"cohort.{key}"), expected, header_only=header_only)
+        outcome, path = self.study.settings.outcome, self.study.file(name, f"cohort.{key}")
+        if key == "slides":
+            return read_table(path, [cohort.patient, *USUAL["slide"], "um_per_px"])
+        expected = [cohort.patient, *(outcome.columns if outcome else USUAL["slide"])]
+        return read_table(path, expected, header_only=header_only, sheet=cohort.sheet)
 
     def _named(self, kind: str, pattern: str) -> dict[Path, str]:
         """By the last part of the path that varies: the stem or, in `cases/*/cells.csv`, the folder.
@@ -166,6 +180,11 @@ class Sources:
                 path: stem("/".join(path.parts[max(place, -len(path.parts))] for place in varying)) for path in paths
             }
         return names
+
+
+def is_named(pattern: str, *names: str) -> bool:
+    pattern = pattern.casefold()
+    return any(name.casefold() == pattern or fnmatchcase(name.casefold(), pattern) for name in names)
 
 
 def _has_wildcard(pattern: str) -> bool:

@@ -27,7 +27,8 @@ class Picture(Protocol):
     width: int
     height: int
     channels: list[str]  # empty for a colour picture, whose windows are 8-bit RGB
-    um_per_px: float | None
+    um_per_px: float | None  # at full resolution
+    shrunk: float
 
     def window(self, left: int, top: int, right: int, bottom: int) -> Array:
         """Rows, columns and channels of a box that lies within the picture."""
@@ -35,7 +36,8 @@ class Picture(Protocol):
 
 
 @contextmanager
-def open_picture(path: Path) -> Iterator[Picture]:
+def open_picture(path: Path, most_shrunk: float = 1) -> Iterator[Picture]:
+    """With `most_shrunk`, a pyramid's smallest level that is at most so many times narrower than the full one."""
     if path.suffix.lower() in (".png", ".jpg", ".jpeg"):
         with open_whole(path) as image:
             yield Whole(image, path)
@@ -44,7 +46,7 @@ def open_picture(path: Path) -> Iterator[Picture]:
             file = tifffile.TiffFile(path)
         with file:
             with decoding(path):
-                picture = Tiled(file, path)
+                picture = Tiled(file, path, most_shrunk)
             yield picture
 
 
@@ -65,6 +67,7 @@ class Whole:
         self.width, self.height = image.size
         self.channels = [] if image.mode in ("RGB", "RGBA", "P", "CMYK") else ["channel 1"]
         self.um_per_px: float | None = None
+        self.shrunk = 1.0
 
     def window(self, left: int, top: int, right: int, bottom: int) -> Array:
         with decoding(self._path):
@@ -73,12 +76,15 @@ class Whole:
 
 
 class Tiled:
-    """The full-resolution level of a TIFF's first image. A strip counts as a tile."""
+    """One level of a TIFF's first image. A strip counts as a tile."""
 
-    def __init__(self, file: tifffile.TiffFile, path: Path) -> None:
+    def __init__(self, file: tifffile.TiffFile, path: Path, most_shrunk: float) -> None:
         if not file.series:
             raise ValueError("it holds no image")
-        series, self._path = file.series[0], path
+        full: Any = file.series[0].keyframe
+        levels: list[Any] = file.series[0].levels
+        series = [level for level in levels if full.imagewidth <= most_shrunk * level.keyframe.imagewidth][-1]
+        self._path, self.shrunk = path, full.imagewidth / series.keyframe.imagewidth
         self._page: Any = series.keyframe
         self._planes: list[Any] = list(series.pages)
         self.height, self.width = self._page.imagelength, self._page.imagewidth
@@ -92,7 +98,7 @@ class Tiled:
         rgb = colour and self._page.dtype == np.uint8 and len(self._planes) == 1
         self._count = 3 if rgb else count
         self.channels = [] if rgb else [str(names[i]) if named else f"channel {i + 1}" for i in range(count)]
-        self.um_per_px = _scale(file, self._page, pixels)
+        self.um_per_px = _scale(file, full, pixels)
         self._tile_height = self._page.tilelength or min(self._page.rowsperstrip, self.height)
         self._tile_width = self._page.tilewidth or self.width
         tile_bytes = self._tile_height * self._tile_width * count * self._page.dtype.itemsize

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from ...outcomes.clinical import EVENT, MOST_LEVELS, NO_EVENT
+from ...outcomes.coding import EVENT, MOST_LEVELS, NO_EVENT
 from ...study.errors import InputError, listed
 from ...study.tables import Table, read_table
+from ...study.workbooks import WORKBOOKS, sheets
 from ..readers.columns import USUAL
 from ..readers.names import stem
 from .draft import Draft
@@ -25,6 +26,7 @@ class Candidate(NamedTuple):
     table: Table
     patient: str | None
     matched: int  # of the cohort's patients or slides
+    sheet: str | None
 
 
 def describe(draft: Draft, folder: Path, paths: list[Path], patients: set[str], slides: set[str]) -> bool:
@@ -32,7 +34,8 @@ def describe(draft: Draft, folder: Path, paths: list[Path], patients: set[str], 
     candidates = []
     for path in paths:
         try:
-            candidates.append(_candidate(folder, path, patients, slides))
+            parts = sheets(path) if path.suffix.lower() in WORKBOOKS else [None]
+            candidates += [_candidate(folder, path, sheet, patients, slides) for sheet in parts]
         except InputError as fault:
             draft.doubt("cohort", f"Not used: {fault}")
     listings = [c for c in candidates if c.table.find(*USUAL["slide"]) and (c.patient or c.table.find("um_per_px"))]
@@ -44,6 +47,8 @@ def describe(draft: Draft, folder: Path, paths: list[Path], patients: set[str], 
     if chosen and chosen.patient:
         draft.set("cohort", "clinical", chosen.name, f'Clinical table: {chosen.name}, patients in "{chosen.patient}"')
         draft.set("cohort", "patient", chosen.patient)
+        if chosen.sheet:
+            draft.set("cohort", "sheet", chosen.sheet, f"Its sheet: {chosen.sheet}")
         if not chosen.matched and not listing:
             draft.doubt(
                 "cohort", f"No slide's name or patient, such as {listed(sorted(patients), 2)}, is in {chosen.name}."
@@ -54,22 +59,22 @@ def describe(draft: Draft, folder: Path, paths: list[Path], patients: set[str], 
         draft.doubt("cohort", "No clinical table with a column of patients was found. Statistics need one.")
         draft.offer("cohort", "clinical", "clinical.csv")
         draft.offer("cohort", "patient", "patient")
-    if unused := [c.name for c in candidates if c is not chosen and c is not listing]:
+    if unused := [c.name for c in candidates if c.name not in (chosen and chosen.name, listing and listing.name)]:
         draft.doubt("cohort", f"Tables not used: {listed(unused, 4)}.")
     listing = listing or next(iter(listings), None)
     return bool(listing and listing.table.find("um_per_px"))
 
 
-def _candidate(folder: Path, path: Path, patients: set[str], slides: set[str]) -> Candidate:
+def _candidate(folder: Path, path: Path, sheet: str | None, patients: set[str], slides: set[str]) -> Candidate:
     """The patient's column is the one with most of the cohort's patients, or else one with a usual name."""
-    table = read_table(path, [*PATIENT, *USUAL["slide"]])
+    table = read_table(path, [*PATIENT, *USUAL["slide"]], sheet=sheet)
     known, usual, slide = {name.casefold() for name in patients}, table.find(*PATIENT), table.find(*USUAL["slide"])
     matched = {c: len(known & _levels(table, c)) for c in table.columns if c != slide and table.columns.count(c) == 1}
     best = max(matched, key=lambda column: (matched[column], column == usual), default=None)
     patient = best if best and 2 * matched[best] > min(len(known), len(table)) else usual
     listed_slides = set(map(stem, _levels(table, slide))) & {stem(name).casefold() for name in slides} if slide else ()
     return Candidate(
-        path.relative_to(folder).as_posix(), table, patient, matched.get(patient or "", 0) + len(listed_slides)
+        path.relative_to(folder).as_posix(), table, patient, matched.get(patient or "", 0) + len(listed_slides), sheet
     )
 
 
@@ -105,7 +110,7 @@ def _is_event(table: Table, column: str) -> bool:
 def _outcome(draft: Draft, candidate: Candidate) -> None:
     table, others, survivals = candidate.table, _others(candidate), _survivals(candidate)
     labels = [column for column in others if 1 < len(_levels(table, column)) <= min(MOST_LEVELS, len(table) / 2)]
-    if len(survivals) == 1 and "days_to_death" not in survivals[0][0].casefold():  # the living have no such time
+    if len(survivals) == 1:
         ((time, event),) = survivals
         draft.set("outcome", "time", time, f'Outcome: survival, from "{time}" and "{event}"')
         draft.set("outcome", "event", event)

@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from ...study.errors import InputError
 from ...study.settings import Columns
+from ...study.workbooks import WORKBOOKS
 from ..readers import geoparquet, hover_next, may_state_scale, read_cells
 from ..readers.columns import BOX, find_roles
 from ..readers.instances import INSTANCE_MAPS, TYPE_MAPS
@@ -24,7 +25,6 @@ from ..summaries import mean
 Kind = Literal["cells", "regions", "images", "types", "exclude", "tables"]
 
 OUR_FOLDERS = {"results", "measures"}
-WORKBOOKS = {".xlsx", ".xls"}
 TRIED = 3
 MOST_CELL_PX2 = 20_000
 MOST_TYPES = 16
@@ -133,7 +133,9 @@ def _kind(path: Path, words: str) -> Kind:
         if not any(len(cells) or cells.notes.total() for cells in slides):
             raise InputError(f"{path.name} has no cells or regions.")
         return "cells" if _are_cells(slides) else "regions"
-    if suffix(path) in TABLES | WORKBOOKS:
+    if suffix(path) in WORKBOOKS:
+        return "tables"
+    if suffix(path) in TABLES:
         table = open_table(path, Columns(), header_only=True)
         roles = find_roles(table, Columns())
         if "x" in roles or table.find(*BOX.values()) or (table.find("Image") and table.find("Object ID")):
