@@ -4,9 +4,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from ..study.agency import ModelChoice
 from ..study.errors import CellwrightError
 from ..study.records import Call
-from ..study.settings import ModelChoice
 from .models import Request
 
 # US dollars for a million tokens in and out, where the study gives none. They are assumed, not any provider's list.

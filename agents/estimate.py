@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..study.settings import Role
+from ..study.agency import Role
 from ..wsi.vocabulary import Vocabulary
 from .budget import cost_usd, tokens_in
 from .coding import LIBRARY, code_reply, kind_summaries

@@ -6,16 +6,17 @@ import tomllib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 import jinja2
 from pydantic import BaseModel, ConfigDict, ValidationError
+from typing_extensions import TypeVar
 
+from ..study.agency import Role
 from ..study.attempts import Failure, Repairable
 from ..study.files import digest, unfenced, write_text
 from ..study.records import Call
-from ..study.settings import Role
-from ..study.workspace import Study
+from ..study.workspace import Study, Workspace
 from .budget import Budget, tokens_in
 from .models import Completion, Model, Request, is_capable, open_model
 
@@ -39,6 +40,7 @@ class Step(Generic[R]):
     facts: dict[str, Any] = field(default_factory=dict)
     check: Callable[[R], object] = lambda _: None  # raises ValueError for a reply that fits the type but not the study
     varied: bool = False
+    persona: str = ""  # one of several in the role's prompt file
 
 
 class Cached(BaseModel):
@@ -47,10 +49,13 @@ class Cached(BaseModel):
     reply: dict[str, Any]
 
 
-class Team:
+W = TypeVar("W", bound=Workspace, default=Study)
+
+
+class Team(Generic[W]):
     """The agents of one run. `calls` is its log."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: W) -> None:
         self.study = study
         self.calls: list[Call] = []
         self.budget = Budget(study.settings.limits.budget_usd)
@@ -80,10 +85,12 @@ class Team:
 class Turn:
     """One step of one attempt. Its key covers the model, the prompt, the schema, the seed and the attempt."""
 
-    def __init__(self, team: Team, step: Step[Any], failures: Sequence[Failure], salt: object) -> None:
+    def __init__(self, team: Team[Any], step: Step[Any], failures: Sequence[Failure], salt: object) -> None:
         settings, file = team.study.settings, prompts(step.role)
         self.team, self.step, self.choice = team, step, settings.model_for(step.role)
-        self.persona = {name: file[name] for name in ("role", "goal", "backstory")}
+        self.persona = {
+            name: file.get("personas", {}).get(step.persona, file)[name] for name in ("role", "goal", "backstory")
+        }
         self.prompt = _template(file["tasks"][step.task]).render(step.facts).strip()
         if failures and failures[-1].code is None:
             self.prompt += f"\n\nAn earlier reply could not be used. {failures[-1].reason}"

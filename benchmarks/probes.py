@@ -13,8 +13,8 @@ import tomllib
 from pathlib import Path
 
 from cellwright.sandbox import Bounds, Sandbox
+from cellwright.study.agency import Limits
 from cellwright.study.records import Measure
-from cellwright.study.settings import Limits
 from cellwright.wsi import simulate, store
 from cellwright.wsi.features import SHAPES
 from cellwright.wsi.measuring import function_of, open_sandbox

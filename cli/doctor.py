@@ -11,8 +11,9 @@ from .. import sandbox
 from ..agents.models import open_model
 from ..flows import preflight
 from ..outcomes.clinical import Clinical
-from ..study import settings
+from ..study.agency import Limits, ModelChoice
 from ..study.errors import CellwrightError
+from ..study.sections import from_environment_alone
 from ..study.workspace import Study
 from ..wsi.measuring import open_sandbox
 from ..wsi.sources import Sources
@@ -26,7 +27,7 @@ def examine(folder: Path | None) -> int:
     checks.append(("Dask", lambda: preflight.check_scheduler(scheduler) if scheduler else "will start a local cluster"))
     checks += [
         ("Model", partial(_model, choice))
-        for choice in (study.settings.models if study else [settings.from_environment_alone(settings.ModelChoice)])
+        for choice in (study.settings.models if study else [from_environment_alone(ModelChoice)])
     ]
     if study:
         checks += [("Slides", partial(_slides, study)), ("Outcome", partial(_outcome, study))]
@@ -67,8 +68,8 @@ def _prefect() -> str:
     return f"answers at {address}"
 
 
-def _model(choice: settings.ModelChoice) -> str:
-    return f"{choice.model} {open_model(choice, settings.Limits().call_seconds).check()}"
+def _model(choice: ModelChoice) -> str:
+    return f"{choice.model} {open_model(choice, Limits().call_seconds).check()}"
 
 
 def _slides(study: Study) -> str:

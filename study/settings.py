@@ -1,54 +1,17 @@
-"""The study file: what `study.toml` may say, and how the environment overrides it."""
+"""The study file: what `study.toml` may say."""
 
-import os
 import re
-import tomllib
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
-from .errors import InputError, closest
-from .files import read_text
+from .agency import Agency, IdeaRole
+from .sections import Count, Name, Positive, Section, Share, Texts
 
-DEFAULT_MODEL = "local/HuggingFaceTB/SmolLM2-1.7B-Instruct"
-
-Role = Literal["ideator", "formatter", "reviewer", "duplicate_judge", "refiner", "coder", "code_reviewer", "verifier"]
 Creativity = Literal["basic", "advanced", "creative", "visionary"]
 Aggregate = Literal["mean", "sd", "min", "max", "q05", "q95", "front", "core"]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Share = Annotated[float, Field(ge=0, le=1)]
-Name = Annotated[str, Field(min_length=1)]
-Price = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(gt=0)]
-
-
-def _texts(given: Any) -> Any:
-    """One value stands for a list of it, and true for "true"."""
-    return [str(each) if isinstance(each, bool) else each for each in (given if isinstance(given, list) else [given])]
-
-
-Texts = Annotated[list[str], BeforeValidator(_texts)]
 Selection = dict[str, Texts]  # the rows that have one of these values in each of these columns
 SITE = "site"
-
-
-class Section(BaseModel):
-    """A table of the study file. A key that it does not know is an error, with the nearest right ones."""
-
-    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, populate_by_name=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if isinstance(given, dict) else ():
-            if key not in known and key not in cls.model_fields:
-                raise ValueError(f'unknown key "{key}". {closest(key, known)}')
-        return given
-
-
-S = TypeVar("S", bound=Section)
 
 
 class Columns(Section):
@@ -205,29 +168,10 @@ class Generation(Section):
         return [level.strip() for level in levels.split(",")] if isinstance(levels, str) else levels
 
 
-class Limits(Section):
-    budget_usd: Annotated[float, Field(ge=0)] = 10
-    repairs: Annotated[int, Field(ge=0, le=20)] = 3
-    transport_retries: Annotated[int, Field(ge=0, le=20)] = 4
-    concurrent_calls: Annotated[int, Field(gt=0, le=256)] = 16
-    reply_tokens: Count | None = None
-    call_seconds: Positive = 300
-    trial_seconds: Positive = 60
-    slide_seconds: Positive = 600
-    memory_mb: Count = 4096
-    output_mb: Count = 64
-    workers: Count | None = None
+class Settings(Agency):
+    own_roles = get_args(IdeaRole)
+    overridable = (*Agency.overridable, "generation")
 
-
-class ModelChoice(Section):
-    model: str = DEFAULT_MODEL
-    base_url: str | None = None
-    capable: bool | None = None
-    usd_per_million_in: Price | None = None
-    usd_per_million_out: Price | None = None
-
-
-class Settings(ModelChoice):
     question: str
     cohort: Cohort
     outcome: Outcome | None = None
@@ -236,59 +180,5 @@ class Settings(ModelChoice):
     groups: dict[str, Annotated[list[str], Field(min_length=1)]] = {}
     synonyms: dict[str, str] = {}
     levels: dict[str, Selection] = {}
-    roles: dict[Role, ModelChoice] = {}
     generation: Generation = Generation()
-    limits: Limits = Limits()
     scheduler: str | None = None
-    seed: Annotated[int, Field(ge=0)] = 0
-
-    def model_for(self, role: Role) -> ModelChoice:
-        return self.roles.get(role) or ModelChoice(**self.model_dump(include=set(ModelChoice.model_fields)))
-
-    @property
-    def models(self) -> list[ModelChoice]:
-        return list(dict.fromkeys(map(self.model_for, get_args(Role))))
-
-
-def from_environment(*keys: str) -> dict[str, Any]:
-    """The keys that a `CELLWRIGHT_*` variable sets."""
-    return {key: value for key in keys if (value := os.environ.get(f"CELLWRIGHT_{key.upper()}"))}
-
-
-def from_environment_alone(section: type[S]) -> S:
-    """For a command that has no study file."""
-    try:
-        return section(**from_environment(*section.model_fields))
-    except ValidationError as error:
-        raise InputError(explain(error)) from None
-
-
-def load(path: Path) -> Settings:
-    """Reads a study file. `CELLWRIGHT_*` variables take precedence over it."""
-    try:
-        given = tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path.name} is not valid TOML: {error}. Correct that line.") from None
-    overrides = from_environment(*ModelChoice.model_fields, "scheduler", "seed")
-    if "model" in overrides:  # the file's address, rating and prices belong to the file's model
-        given = {key: value for key, value in given.items() if key not in ModelChoice.model_fields}
-    given |= overrides
-    for name, section in (("generation", Generation), ("limits", Limits)):
-        if isinstance(table := given.get(name, {}), dict):
-            given[name] = table | from_environment(*section.model_fields)
-    try:
-        return Settings.model_validate(given)
-    except ValidationError as error:
-        raise InputError(f"{path.name}: {explain(error)}") from None
-
-
-def explain(error: ValidationError) -> str:
-    """The first fault in some settings: where it is, and what to change."""
-    first = error.errors()[0]
-    keys = [str(part) for part in first["loc"] if re.fullmatch(r"\w+", str(part))]
-    message = first["msg"].removeprefix("Value error, ").rstrip(".")
-    if first["type"] == "missing":
-        return f"{'.'.join(keys)} is missing. Add it."
-    if keys and from_environment(keys[-1]):
-        return f"{message}. Correct CELLWRIGHT_{keys[-1].upper()} in the environment."
-    return f"{'in ' + '.'.join(keys) + ', ' if keys else ''}{message}. Correct it and run again."

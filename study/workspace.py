@@ -1,4 +1,4 @@
-"""A study's folder: where everything is kept, and the lock that gives it one writer at a time."""
+"""A study's or a design's folder: where everything is kept, and the lock that gives it one writer at a time."""
 
 import glob
 import logging
@@ -10,9 +10,10 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from . import settings
+from .agency import Agency
 from .errors import InputError
 from .files import write_text
+from .settings import Settings
 
 FORMAT = 1
 
@@ -20,9 +21,42 @@ log = logging.getLogger("cellwright")
 
 
 @dataclass(frozen=True)
-class Study:
+class Workspace:
     folder: Path
-    settings: settings.Settings
+    settings: Agency
+
+    def __post_init__(self) -> None:
+        if (marker := self.cache / "format").exists() and int(marker.read_text()) > FORMAT:
+            raise InputError(f"{self.folder} was written by a newer Cellwright. Upgrade to open it.")
+
+    @property
+    def results(self) -> Path:
+        return self.folder / "results"
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / ".cellwright"
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Waits until no other run writes here, and keeps others waiting meanwhile."""
+        self.cache.mkdir(exist_ok=True)
+        lock = FileLock(self.cache / "lock")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            log.info("Waiting for another run in this folder to finish")
+            lock.acquire()
+        try:
+            write_text(self.cache / "format", str(FORMAT))
+            yield
+        finally:
+            lock.release()
+
+
+@dataclass(frozen=True)
+class Study(Workspace):
+    settings: Settings
 
     @classmethod
     def open(cls, folder: Path | str) -> Self:
@@ -32,23 +66,11 @@ class Study:
             folder = folder.parent
         if not (folder / "study.toml").is_file():
             raise InputError(f"{folder} has no study.toml. Run `cellwright init` on it to write one.")
-        study = cls(folder, settings.load(folder / "study.toml"))
-        marker = study.cache / "format"
-        if marker.exists() and int(marker.read_text()) > FORMAT:
-            raise InputError(f"{folder} was written by a newer Cellwright. Upgrade to open it.")
-        return study
-
-    @property
-    def results(self) -> Path:
-        return self.folder / "results"
+        return cls(folder, Settings.load(folder / "study.toml"))
 
     @property
     def measures(self) -> Path:
         return self.folder / "measures"
-
-    @property
-    def cache(self) -> Path:
-        return self.folder / ".cellwright"
 
     def files(self, pattern: str, key: str) -> list[Path]:
         """The files that a path or pattern of the study file names."""
@@ -64,19 +86,3 @@ class Study:
         if others:
             raise InputError(f'"{pattern}" matches {len(others) + 1} files. Set {key} in study.toml to one.')
         return first
-
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Waits until no other run writes to this study, and keeps others waiting meanwhile."""
-        self.cache.mkdir(exist_ok=True)
-        lock = FileLock(self.cache / "lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            log.info("Waiting for another run on this study to finish")
-            lock.acquire()
-        try:
-            write_text(self.cache / "format", str(FORMAT))
-            yield
-        finally:
-            lock.release()

@@ -9,12 +9,12 @@ from prefect.client.schemas.objects import State
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from ..agents.models import Unavailable
+from ..study.agency import Limits
 from ..study.attempts import Attempts, Failure, Repairable
 from ..study.errors import CellwrightError
 from ..study.files import digest
 from ..study.progress import tracked
-from ..study.settings import Limits
-from ..study.workspace import Study
+from ..study.workspace import Workspace
 from .stage import stage
 
 T = TypeVar("T")
@@ -79,7 +79,7 @@ class RepairLoop(Generic[T]):
         raise verdict
 
 
-def run_jobs(study: Study, name: str, jobs: list[Job[T]], context: object) -> list[T | GaveUp]:
+def run_jobs(study: Workspace, name: str, jobs: list[Job[T]], context: object) -> list[T | GaveUp]:
     """Runs a stage's jobs, several at a time.
 
     A job that gives up costs only itself, unless the model failed them all. Any other error stops the rest.

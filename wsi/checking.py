@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from .. import sandbox
+from ..study.agency import Limits
 from ..study.errors import CellwrightError
 from ..study.records import faults_in
-from ..study.settings import Limits
 from . import catalogue
 from .measuring import is_unedited_spec, open_sandbox
 from .trial import Trials

@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from ..sandbox import Bounds, Sandbox
+from ..study.agency import Limits
 from ..study.files import digest, replacing
 from ..study.records import Measure, SlideRecord
-from ..study.settings import Limits
 from ..study.workspace import Study
 from . import execute, specs
 from .execute import Columns, Function

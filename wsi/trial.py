@@ -7,9 +7,9 @@ from typing import Any
 
 from .. import sandbox
 from ..sandbox import Result, Sandbox
+from ..study.agency import Limits
 from ..study.files import digest, write_text
 from ..study.records import Measure
-from ..study.settings import Limits
 from . import catalogue, specs
 from .execute import Function
 from .features import STAINS

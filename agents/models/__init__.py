@@ -2,8 +2,8 @@
 
 import functools
 
+from ...study.agency import ModelChoice
 from ...study.errors import InputError, closest
-from ...study.settings import ModelChoice
 from .base import Completion, Model, Request, Unavailable
 from .hosted import Anthropic, OpenAI
 from .local import Local

@@ -6,9 +6,9 @@ from support.provider import Raw, agreeable, check_schema
 from cellwright.agents import coding, lists
 from cellwright.agents.models import Request, Unavailable, open_model
 from cellwright.agents.team import Team
+from cellwright.study.agency import ModelChoice
 from cellwright.study.attempts import Repairable
 from cellwright.study.errors import CellwrightError, InputError
-from cellwright.study.settings import ModelChoice
 from cellwright.study.workspace import Study
 from cellwright.wsi.vocabulary import Vocabulary
 

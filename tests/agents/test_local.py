@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cellwright.agents.models import Request, open_model
-from cellwright.study.settings import ModelChoice
+from cellwright.study.agency import ModelChoice
 
 pytestmark = pytest.mark.real_model
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 from support.build import cell_table, imported, small_study, stored
 
+from cellwright.study.agency import Limits
 from cellwright.study.records import Measure
-from cellwright.study.settings import Limits
 from cellwright.study.workspace import Study
 from cellwright.wsi import catalogue, parameters, specs
 from cellwright.wsi.measuring import Bench, is_unedited_spec

@@ -7,8 +7,8 @@ import pytest
 from support.build import cellwright
 from support.specs import VOCABULARY, every_spec
 
+from cellwright.study.agency import Limits
 from cellwright.study.records import Measure
-from cellwright.study.settings import Limits
 from cellwright.wsi import catalogue, specs
 from cellwright.wsi.features import SHAPES
 from cellwright.wsi.trial import Trials

@@ -1,0 +1,1 @@
+"""Single-cell perturbation data: its profile, splits, models and scores."""

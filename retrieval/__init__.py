@@ -1,0 +1,1 @@
+"""Literature: a local library, online services, and the search over both."""

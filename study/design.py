@@ -1,0 +1,65 @@
+"""A design's folder: its settings, and the data and question that it was started with."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self, get_args
+
+from pydantic import BaseModel, ValidationError
+
+from .agency import Agency, DebateRole, DesignRole
+from .coding import Coding
+from .compute import Slurm, Training
+from .errors import InputError
+from .files import read_text, write_text
+from .screen import Data, Splitting
+from .workspace import FORMAT, Workspace
+
+
+class DesignSettings(Agency):
+    own_roles = (*get_args(DebateRole), *get_args(DesignRole))
+    overridable = (*Agency.overridable, "coding", "training")
+
+    data: Data = Data()
+    split: Splitting = Splitting()
+    coding: Coding = Coding()
+    training: Training = Training()
+    slurm: Slurm | None = None
+
+
+class Inputs(BaseModel):
+    format: int = FORMAT
+    data: Path
+    task: str
+
+
+@dataclass(frozen=True)
+class Design(Workspace):
+    settings: DesignSettings
+    inputs: Inputs
+
+    @classmethod
+    def start(cls, folder: Path | str, data: Path | str, task: str) -> Self:
+        """Nothing is written until `keep_inputs`."""
+        folder = Path(folder).expanduser().resolve()
+        inputs = Inputs(data=Path(data).expanduser().resolve(), task=task.strip())
+        return cls(folder, DesignSettings.load(folder / "design.toml"), inputs)
+
+    @classmethod
+    def open(cls, folder: Path | str) -> Self:
+        folder = Path(folder).expanduser().resolve()
+        if not (path := folder / "inputs.json").is_file():
+            raise InputError(
+                f"{folder} holds no design. Start one with `cellwright design DATA --task FILE --out DIR`."
+            )
+        try:
+            inputs = Inputs.model_validate_json(read_text(path))
+        except ValidationError:
+            raise InputError(f"{path} is damaged. Run `cellwright design` again to write it anew.") from None
+        return cls.start(folder, folder / inputs.data, inputs.task)
+
+    def keep_inputs(self) -> None:
+        write_text(self.folder / "inputs.json", self.inputs.model_dump_json(indent=1))
+
+    @property
+    def script(self) -> Path:
+        return self.folder / "result.py"

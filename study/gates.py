@@ -1,0 +1,127 @@
+"""The two points at which a design waits for a person. Each answer is bound to the hash of what it was given for."""
+
+import getpass
+import hashlib
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from .design import Design
+from .errors import InputError
+from .files import read_text, write_text
+from .workspace import FORMAT
+
+Name = Literal["plan", "script"]
+Decision = Literal["approve", "reject", "revise"]
+
+
+class Answer(BaseModel):
+    format: int = FORMAT
+    gate: Name
+    hash: str
+    decision: Decision
+    comment: str = ""
+    by: str
+    date: str
+    unattended: bool = False
+
+
+class Script(BaseModel):
+    """`script.json`: how the published `result.py` came about. It is written only for a script that has passed."""
+
+    format: int = FORMAT
+    hash: str
+    plan_hash: str
+    author: str  # "the recipe", a back end and its model, or "a person"
+    left_out: list[str] = []  # the plan's parts that it does not have
+    attempts: int = 1
+    comments: int = 0  # how many requests for a revision it answers
+
+
+class Gate(NamedTuple):
+    name: Name
+    hash: str
+    answer: Answer | None  # the latest for this very hash
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.answer and self.answer.decision
+
+
+ANSWERS = TypeAdapter(list[Answer])
+
+
+def hash_of(design: Design, name: Name) -> str | None:
+    """SHA-256 of the gate's files, one after the other. None until they exist."""
+    paths = [design.script] if name == "script" else [design.folder / "plan.json", design.folder / "plan.md"]
+    return (
+        hashlib.sha256(b"".join(p.read_bytes() for p in paths)).hexdigest() if all(p.exists() for p in paths) else None
+    )
+
+
+def answers(design: Design) -> list[Answer]:
+    try:
+        return ANSWERS.validate_json(read_text(path)) if (path := design.folder / "approvals.json").exists() else []
+    except ValidationError:
+        raise InputError("approvals.json is damaged. Restore it, or remove it and answer the gates again.") from None
+
+
+def script_record(design: Design) -> Script | None:
+    try:
+        return Script.model_validate_json(read_text(path)) if (path := design.folder / "script.json").exists() else None
+    except ValidationError:
+        raise InputError("script.json is damaged. Remove it, and run `cellwright design` again.") from None
+
+
+def gate(design: Design, name: Name) -> Gate | None:
+    """None until there is something to answer: a plan, or a script that has passed as it and its plan now stand."""
+    if not (current := hash_of(design, name)):
+        return None
+    if name == "script":
+        record = script_record(design)
+        if not record or (record.hash, record.plan_hash) != (current, hash_of(design, "plan")):
+            return None
+    given = [each for each in answers(design) if (each.gate, each.hash) == (name, current)]
+    if name == "script":  # an approval that came before the present plan's was for another plan
+        later = answers(design)[::-1]
+        since = next((i for i, each in enumerate(later) if each.gate == "plan"), len(later))
+        given = [each for each in given if each in later[:since]]
+    return Gate(name, current, given[-1] if given else None)
+
+
+def current(design: Design) -> Gate | None:
+    """The plan's gate until that is approved, and then the script's."""
+    plan = gate(design, "plan")
+    return gate(design, "script") if plan and plan.decision == "approve" else plan
+
+
+def answer(
+    design: Design, at: Gate, decision: Decision, comment: str = "", by: str = "", *, unattended: bool = False
+) -> None:
+    date = datetime.now(UTC).isoformat(timespec="seconds")
+    new = Answer(
+        gate=at.name,
+        hash=at.hash,
+        decision=decision,
+        comment=comment,
+        by=by or getpass.getuser(),
+        date=date,
+        unattended=unattended,
+    )
+    write_text(design.folder / "approvals.json", ANSWERS.dump_json([*answers(design), new], indent=1).decode())
+
+
+def approved_script(design: Design) -> str:
+    """The text of the script, if it and its plan are approved as they stand. Run this text, not the file."""
+    at = current(design)
+    if at and (at.name, at.decision) == ("script", "approve"):
+        if hashlib.sha256(content := design.script.read_bytes()).hexdigest() == at.hash:
+            return content.decode()
+    elif at:
+        raise InputError(
+            f"The {at.name} is not approved as it stands. Read it, and run `cellwright approve {design.folder}`."
+        )
+    raise InputError(
+        "There is no verified script for the present plan. Run `cellwright design` again, then approve it."
+    )
