@@ -1,7 +1,15 @@
 """The `[coding]` table of a design file."""
 
-from .sections import Section
+from typing import Annotated
+
+from pydantic import Field
+
+from .sections import Name, Positive, Section, Texts
 
 
 class Coding(Section):
-    backend: str = "builtin"
+    backend: Name = "builtin"
+    script_attempts: Annotated[int, Field(gt=0, le=5)] = 5
+    agent_seconds: Positive = 1200  # for one attempt of an outside agent
+    agent_program: Name | None = None  # where it is not on PATH
+    agent_readable: Texts = []  # more folders of its installation

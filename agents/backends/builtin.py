@@ -1,0 +1,31 @@
+"""The built-in coder: a CrewAI agent that is shown the workspace's files, and replies with the new script."""
+
+import re
+
+from ...study.design import Design
+from ...study.files import write_text
+from ..team import Reply, Step, Team
+from .base import LEFT_OUT, SCRIPT, Assignment
+from .timeline import Timeline
+
+
+class Edit(Reply):
+    script: str
+    summary: str
+    left_out: list[str]
+
+
+class Builtin:
+    def __init__(self, team: Team[Design]) -> None:
+        self.team = team
+
+    def edit(self, assignment: Assignment, timeline: Timeline) -> None:
+        facts = {"assignment": assignment.text, "files": assignment.files}
+        reply = self.team.ask(Step("script_writer", "write", Edit, facts), assignment.failures)
+        script = re.sub(r"(?s)^\s*```\w*\n(.*)```\s*$", r"\1", reply.script)
+        write_text(assignment.folder / SCRIPT, f"{script.strip()}\n")
+        write_text(assignment.folder / LEFT_OUT, "\n".join(" ".join(part.split()) for part in reply.left_out))
+        call = self.team.calls[-1]
+        timeline.add("message", reply.summary)
+        timeline.add("edit", SCRIPT)
+        timeline.add("usage", f"{call.prompt_tokens} tokens in, {call.reply_tokens} out")
