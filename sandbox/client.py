@@ -16,7 +16,17 @@ from ..study.errors import CellwrightError
 from . import confine
 from .confine import CACHE_VARIABLES
 
-ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+GPU_VARIABLES = ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER")
+ENVIRONMENT = dict.fromkeys(THREAD_VARIABLES, "1") | {"PYTHONHASHSEED": "0"}
+# Libraries would otherwise take locks, start processes and look up the user, none of which is allowed.
+FOR_TRAINING = {"HDF5_USE_FILE_LOCKING": "FALSE", "JOBLIB_MULTIPROCESSING": "0", "USER": "cellwright"}
+LIMITS = {
+    "time": "Stopped at the time limit of {seconds:g} s. The code must be faster.",
+    "memory": "Stopped at the memory limit of {memory_mb} MB.",
+    "output": "Stopped at the output limit of {output_mb} MB or 1,000 files.",
+    "threads": "Stopped at the limit of {most_threads} threads.",
+}
 
 
 @dataclass(frozen=True)
@@ -41,7 +51,7 @@ class Sandbox:
     """
 
     def __init__(self, prepare: str | None = None) -> None:
-        self._command = [sys.executable, "-P", "-X", "utf8", "-m", f"{__package__}.helper", *filter(None, [prepare])]
+        self._arguments = ["-m", f"{__package__}.helper", *filter(None, [prepare])]
         self._helper: subprocess.Popen[str] | None = None
         self._turn = threading.Lock()
 
@@ -58,33 +68,89 @@ class Sandbox:
         if reason := confine.unavailable():
             raise CellwrightError(reason)
         with self._turn, tempfile.TemporaryDirectory(prefix="cellwright-") as scratch:
-            paths = [str(path.resolve()) for path in readable]
-            job = {"entry": entry, "arguments": arguments, "readable": paths, "scratch": scratch, **asdict(bounds)}
-            return _result(self._send(job), Path(scratch), bounds)
-
-    def _send(self, job: dict[str, Any]) -> dict[str, Any]:
-        pipe, caches = subprocess.PIPE, {name: os.environ[name] for name in CACHE_VARIABLES if name in os.environ}
-        self._helper = self._helper or subprocess.Popen(
-            self._command, stdin=pipe, stdout=pipe, env=ENVIRONMENT | caches, cwd="/", text=True, start_new_session=True
-        )
-        assert self._helper.stdin and self._helper.stdout
-        print(json.dumps(job), file=self._helper.stdin, flush=True)
-        if not (answer := self._helper.stdout.readline()):
-            raise CellwrightError("The sandbox stopped unexpectedly. Run `cellwright doctor`.")
-        return json.loads(answer)
+            job = _job(readable, [Path(scratch)], bounds) | {"entry": entry, "arguments": arguments}
+            self._helper = self._helper or _start(self._arguments, ENVIRONMENT | _inherited(CACHE_VARIABLES))
+            cause = _cause(ending := _ask(self._helper, job), job)
+            return Result(error=cause) if cause else _reply(ending["status"], Path(scratch))
 
 
-def _result(ending: dict[str, Any], scratch: Path, bounds: Bounds) -> Result:
-    limits = {
-        "time": f"Stopped at the time limit of {bounds.seconds:g} s. The code must be faster.",
-        "memory": f"Stopped at the memory limit of {bounds.memory_mb} MB.",
-        "output": f"Stopped at the output limit of {bounds.output_mb} MB or 1,000 files.",
-        "threads": "Stopped at the limit of 256 threads.",
+def run_script(
+    script: Path,
+    arguments: list[str],
+    readable: list[Path],
+    writable: Path,
+    bounds: Bounds,
+    *,
+    threads: int = 1,
+    gpu: bool = False,
+    trusted: bool = False,
+) -> Result:
+    """Runs a Python file in a fresh interpreter, in the folder `writable`. The value is the end of what it printed.
+
+    Where the system offers no confinement, only a `trusted` script runs, and then under the limits alone.
+    """
+    if (reason := confine.unavailable()) and not (trusted and hasattr(os, "fork")):
+        raise CellwrightError(reason)
+    environment = ENVIRONMENT | FOR_TRAINING | dict.fromkeys(THREAD_VARIABLES, str(threads))
+    environment |= _inherited(["LD_LIBRARY_PATH"])  # a cluster's Python may not start without it
+    environment |= _inherited(GPU_VARIABLES) if gpu else {"CUDA_VISIBLE_DEVICES": ""}
+    writable.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="cellwright-") as scratch:
+        job = _job([script, *readable], [Path(scratch), writable], bounds, threads)
+        job |= {"command": [str(script.resolve()), *arguments], "gpu": gpu, "confined": not reason}
+        with _start(["-u", "-B", "-m", f"{__package__}.script"], environment) as process:
+            cause = _cause(ending := _ask(process, job), job)
+        printed = _end_of(Path(scratch, "output"))
+    if cause or ending["status"]:
+        cause = cause or f"The script ended with status {ending['status']}."
+        return Result(printed, f"{cause}\n{printed}".strip())
+    return Result(printed)
+
+
+def _job(readable: Iterable[Path], writable: list[Path], bounds: Bounds, threads: int = 1) -> dict[str, Any]:
+    """The first of `writable` is the scratch folder, and the last is the working one."""
+    return asdict(bounds) | {
+        "readable": [str(path.resolve()) for path in readable],
+        "writable": [str(path.resolve()) for path in writable],
+        "most_threads": max(256, 8 * threads),  # each library keeps a pool of its own
     }
+
+
+def _inherited(names: Iterable[str]) -> dict[str, str]:
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def _start(arguments: list[str], environment: dict[str, str]) -> subprocess.Popen[str]:
+    command, pipe = [sys.executable, "-P", "-X", "utf8", *arguments], subprocess.PIPE
+    return subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, env=environment, cwd="/", text=True, start_new_session=True
+    )
+
+
+def _ask(helper: subprocess.Popen[str], job: dict[str, Any]) -> dict[str, Any]:
+    assert helper.stdin and helper.stdout
+    print(json.dumps(job), file=helper.stdin, flush=True)
+    if not (answer := helper.stdout.readline()):
+        raise CellwrightError("The sandbox stopped unexpectedly. Run `cellwright doctor`.")
+    return json.loads(answer)
+
+
+def _cause(ending: dict[str, Any], job: dict[str, Any]) -> str | None:
+    """Why a job did not end by itself."""
     if ending["limit"]:
-        return Result(error=limits[ending["limit"]])
-    if (status := ending["status"]) < 0:
-        return Result(error=f"The process crashed: {signal.strsignal(-status)}.")
+        return LIMITS[ending["limit"]].format(**job)
+    return f"The process crashed: {signal.strsignal(-ending['status'])}." if ending["status"] < 0 else None
+
+
+def _end_of(path: Path, most_bytes: int = 3000) -> str:
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - most_bytes))
+        return file.read().decode(errors="replace").strip()
+
+
+def _reply(status: int, scratch: Path) -> Result:
     try:
         reply = json.loads((scratch / "reply.json").read_bytes())
         return (

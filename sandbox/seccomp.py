@@ -29,11 +29,27 @@ NUMBERS: dict[str, tuple[int, int | None]] = {
     "getrusage": (98, 165), "clock_gettime": (228, 113), "clock_getres": (229, 114), "gettimeofday": (96, 169),
     "nanosleep": (35, 101), "clock_nanosleep": (230, 115), "pselect6": (270, 72),
 }
+FOR_TRAINING: dict[str, tuple[int, int | None]] = {
+    "mkdir": (83, None), "mkdirat": (258, 34), "rmdir": (84, None), "renameat2": (316, 276), "chdir": (80, 49),
+    "readlink": (89, None), "readlinkat": (267, 78), "statfs": (137, 43), "fstatfs": (138, 44),
+    "fdatasync": (75, 83), "msync": (26, 227), "sendfile": (40, 71), "umask": (95, 166),
+    "chmod": (90, None), "fchmod": (91, 52), "fchmodat": (268, 53), "utimensat": (280, 88), "listxattr": (194, 11),
+    "pipe2": (293, 59), "eventfd2": (290, 19), "poll": (7, None), "ppoll": (271, 73), "select": (23, None),
+    "prlimit64": (302, 261), "getppid": (110, 173), "getcpu": (309, 168), "times": (100, 153),
+    "membarrier": (324, 283), "get_mempolicy": (239, 236), "sched_get_priority_max": (146, 125),
+    "sched_get_priority_min": (147, 126),
+}
+# CUDA's driver listens on a Unix socket of its own. Nothing can be accepted on it, connected to or sent.
+FOR_GPUS: dict[str, tuple[int, int | None]] = {
+    "ioctl": (16, 29), "socket": (41, 198), "bind": (49, 200), "listen": (50, 201), "setsockopt": (54, 208),
+    "mbind": (237, 235), "set_mempolicy": (238, 237),
+}
 # fmt: on
 
 ALLOW = 0x7FFF0000
 DENY = 0x00050000 | errno.EACCES
 ABSENT = 0x00050000 | errno.ENOSYS
+IGNORE = 0x00050000  # succeeds, and does nothing
 KILL = 0x80000000
 LOAD, AND, JUMP_IF_EQUAL, RETURN = 0x20, 0x54, 0x15, 0x06
 WHOLE, CLONE_THREAD, O_TRUNC, MAP_SHARED_ANONYMOUS = 0xFFFFFFFF, 0x10000, 0x200, 0x21
@@ -46,16 +62,22 @@ CONDITIONS: dict[str, tuple[int, int, list[int], int, int]] = {
     "mmap": (3, MAP_SHARED_ANONYMOUS, [MAP_SHARED_ANONYMOUS], DENY, ALLOW),  # can hold memory that is not resident
     "open": (1, O_TRUNC | 3, [O_TRUNC, O_TRUNC | 3], DENY, ALLOW),  # before Linux 6.2, Landlock misses
     "openat": (2, O_TRUNC | 3, [O_TRUNC, O_TRUNC | 3], DENY, ALLOW),  # truncation by a reader
+    "prlimit64": (0, WHOLE, [0], ALLOW, DENY),  # its own limits only
+    "socket": (0, WHOLE, [1], ALLOW, DENY),  # AF_UNIX
+    # Copying a file also copies its mode, date and attributes, and Landlock does not guard those.
+    **dict.fromkeys(["chmod", "fchmod", "fchmodat", "utimensat", "listxattr"], (0, 0, [], IGNORE, IGNORE)),
 }
 
 
-def program(machine: str) -> bytes:
+def program(machine: str, *, training: bool = False, gpu: bool = False) -> bytes:
     """The filter as classic BPF."""
     audit, place = ARCHITECTURES[machine]
     steps = [_step(LOAD, 4), _step(JUMP_IF_EQUAL, audit, if_true=1), _step(RETURN, KILL), _step(LOAD, 0)]
-    for name, numbers in NUMBERS.items():
+    allowed = NUMBERS | (FOR_TRAINING if training else {}) | (FOR_GPUS if gpu else {})
+    conditions = {name: rule for name, rule in CONDITIONS.items() if not (gpu and name == "mmap")}  # CUDA pins memory
+    for name, numbers in allowed.items():
         if (number := numbers[place]) is not None:
-            verdict = _conditional(*CONDITIONS[name]) if name in CONDITIONS else [_step(RETURN, ALLOW)]
+            verdict = _conditional(*conditions[name]) if name in conditions else [_step(RETURN, ALLOW)]
             steps += [_step(JUMP_IF_EQUAL, number, if_false=len(verdict)), *verdict]
     return b"".join([*steps, _step(RETURN, DENY)])
 
