@@ -9,9 +9,9 @@ from pydantic import Field
 
 from ..study.attempts import Failure
 from ..study.errors import CellwrightError
+from ..study.hub import fetch
 from ..study.records import RULES, Idea
 from ..wsi import specs
-from .models.hub import fetch
 from .team import Reply, Step, Team
 
 EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"

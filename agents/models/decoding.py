@@ -14,6 +14,7 @@ import torch
 import transformers
 
 from ...study.errors import CellwrightError
+from ...study.hub import hardware
 from .base import Completion, Request
 
 PACKABLE = {"llama", "mistral", "qwen2", "qwen3"}  # plain attention in every layer, so a mask is all that it takes
@@ -66,7 +67,7 @@ class Decoder:
     def __init__(self, folder: Path) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        device, dtype = _hardware()
+        device, dtype = hardware()
         self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(folder)
         if not self.tokenizer.chat_template:
             raise ValueError("it has no chat template.")
@@ -134,13 +135,3 @@ def _shared_length(replies: list[Reply]) -> int:
 
 def _packed_length(replies: list[Reply]) -> int:
     return sum(len(reply.tokens) for reply in replies) - _shared_length(replies) * (len(replies) - 1)
-
-
-def _hardware() -> tuple[str, torch.dtype]:
-    """bfloat16 halves the memory, but is slower than float32 on a processor that lacks instructions for it."""
-    if torch.cuda.is_available():
-        return "cuda", torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
-    abilities = torch.cpu.get_capabilities()
-    return "cpu", torch.bfloat16 if any(
-        abilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16")
-    ) else torch.float32

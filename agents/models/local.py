@@ -5,8 +5,8 @@ import threading
 from concurrent.futures import Future
 from typing import TYPE_CHECKING
 
+from ...study import hub
 from ...study.errors import InputError
-from . import hub
 from .base import Completion, Request
 
 if TYPE_CHECKING:

@@ -1,9 +1,13 @@
-"""Finds a Hugging Face model on this machine, or downloads it."""
+"""Finds a Hugging Face model on this machine, or downloads it, and says where it runs."""
 
 import logging
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ...study.errors import CellwrightError, InputError
+from .errors import CellwrightError, InputError
+
+if TYPE_CHECKING:
+    import torch
 
 FILES = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
 
@@ -43,3 +47,14 @@ def download(name: str, files: list[str]) -> Path:
     except Exception as error:  # the client's transport, and so its errors, differ between releases
         cause = (str(error).splitlines() or [type(error).__name__])[0][:200]
         raise CellwrightError(f"{name} could not be downloaded ({cause}). Check the name and the network.") from None
+
+
+def hardware() -> tuple[str, "torch.dtype"]:
+    """bfloat16 halves the memory, but is slower than float32 on a processor that lacks instructions for it."""
+    import torch
+
+    if torch.cuda.is_available():
+        return "cuda", torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+    abilities = torch.cpu.get_capabilities()
+    halves = any(abilities.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
+    return "cpu", torch.bfloat16 if halves else torch.float32
