@@ -1,0 +1,49 @@
+"""A pool on this machine. Its jobs end with the command that started them."""
+
+import os
+import queue
+import threading
+from collections.abc import Iterator
+
+from ... import sandbox
+from ...study.compute import Training
+from .job import Job, Order, Terms
+
+
+def terms(training: Training, threads: int | None = None) -> Terms:
+    bounds = sandbox.Bounds(training.train_seconds, training.train_memory_mb, training.train_output_mb)
+    return Terms(bounds=bounds, threads=training.train_threads or threads or _cores(), gpu=training.use_gpu)
+
+
+class Pool:
+    def __init__(self, training: Training, tasks: int) -> None:
+        """By default, as many at once as the cores allow and the memory holds if each goes up to its limit."""
+        memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+        room = min(_cores() // (training.train_threads or 1), memory_mb // training.train_memory_mb)
+        self._workers = max(1, min(training.parallel_tasks or room, tasks))
+        self.terms = terms(training, max(1, min(_cores() // self._workers, 8)))
+
+    def run(self, orders: dict[Job, Order]) -> Iterator[Job]:
+        """Yields each job as it ends."""
+        waiting, ended = queue.SimpleQueue[Job | None](), queue.SimpleQueue[Job]()
+        for job, order in orders.items():
+            job.place(order)
+            waiting.put(job)
+
+        def work() -> None:
+            while job := waiting.get():
+                try:
+                    job.run()
+                except OSError as error:
+                    job.fail(str(error))
+                finally:
+                    ended.put(job)
+
+        for _ in range(self._workers):
+            waiting.put(None)
+            threading.Thread(target=work, daemon=True).start()  # an executor's threads would hold up Ctrl-C for hours
+        return (ended.get() for _ in orders)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
