@@ -1,8 +1,35 @@
 """The `[literature]` table of a study or design file."""
 
-from .sections import Section
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BeforeValidator, Field
+
+from .sections import Name, Positive, Section, Texts
+
+ServiceName = Literal["pubmed", "crossref", "semantic_scholar"]
+Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
+
+
+def _listed(given: Any) -> Any:
+    """A variable gives a list with commas."""
+    return given.replace(",", " ").split() if isinstance(given, str) else given
 
 
 class Literature(Section):
-    library: str | None = None
+    library: Name | None = None
+    sources: Texts = []
+    embedding_model: Name | None = None
+    qdrant_url: Url | None = None
+    search_passes: Annotated[int, Field(gt=0, le=20)] = 6
+
     online: bool = False
+    online_services: Annotated[list[ServiceName], BeforeValidator(_listed), Field(min_length=1)] = list(
+        get_args(ServiceName)
+    )
+    online_seconds: Positive = 20
+    online_retries: Annotated[int, Field(ge=0, le=10)] = 3
+    online_cache_days: Annotated[float, Field(ge=0)] = 30
+    contact_email: Name | None = None
+    pubmed_url: Url = "https://eutils.ncbi.nlm.nih.gov/entrez/eutils"
+    crossref_url: Url = "https://api.crossref.org"
+    semantic_scholar_url: Url = "https://api.semanticscholar.org/graph/v1"

@@ -1,0 +1,27 @@
+"""Keeps a library up to date with folders of papers."""
+
+import logging
+
+from prefect import flow
+
+from ..retrieval import Indexed, Library
+from ..study.literature import Literature
+from ..study.sections import from_environment_alone
+
+log = logging.getLogger("cellwright")
+
+
+@flow(name="index-literature", persist_result=False)
+def index_literature(paths: list[str], library: str) -> Indexed:
+    """Indexes new and changed papers, and forgets removed ones. A file that cannot be read is named and skipped.
+
+    Args:
+        paths: PDFs, JSON Lines files of `_id`, `title` and `text`, or folders of them.
+        library: The library's folder. It is made if need be.
+    """
+    with Library(library, from_environment_alone(Literature)) as opened:
+        done = opened.index(*paths)
+    for problem in done.skipped:
+        log.warning("Skipped: %s", problem)
+    log.info(done.summary())
+    return done

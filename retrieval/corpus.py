@@ -1,0 +1,86 @@
+"""Finds and reads the user's PDFs, and JSON Lines of `_id`, `title` and `text`."""
+
+import gzip
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..study.errors import InputError
+from ..study.files import reading
+from .pdf import read_pdf
+from .records import IDENTIFIERS, Paper
+
+KINDS = (".pdf", ".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz")
+TRACE = "provenance.jsonl"
+
+
+def files_under(path: Path) -> list[Path]:
+    """The file itself, or what can be indexed at any depth of a folder, hidden files aside."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist. Check the path.")
+    if not path.is_dir():
+        return [path]
+    found = (file for file in path.rglob("*") if file.name.lower().endswith(KINDS) and file.name != TRACE)
+    return sorted(
+        file for file in found if file.is_file() and not any(part[0] == "." for part in file.relative_to(path).parts)
+    )
+
+
+def read_papers(path: Path) -> list[Paper]:
+    if path.suffix.lower() == ".pdf":
+        return [read_pdf(path)]
+    if not (papers := [_paper(path, number, row) for number, row in _rows(path)]):
+        raise InputError(f'{path.name} is empty. Give it a line of "_id", "title" and "text" for each paper.')
+    return papers
+
+
+def read_queries(path: Path) -> list[tuple[str, str]]:
+    """The id and the text of each."""
+    return [(row["_id"], f"{row['title']} {row['text']}".strip()) for _, row in _rows(path)]
+
+
+def as_line(paper: Paper) -> str:
+    """What `read_papers` reads back."""
+    details = paper.model_dump(exclude={"document", "pages", "source"}, exclude_defaults=True)
+    return json.dumps({"_id": paper.document, **details, "text": " ".join(text for _, text in paper.pages)}) + "\n"
+
+
+def _paper(path: Path, number: int, row: dict[str, Any]) -> Paper:
+    details = {key: row[key] for key in ("authors", "year", *IDENTIFIERS) if row.get(key)}
+    if isinstance(details.get("authors"), str):
+        details["authors"] = details["authors"].split(";")
+    pages = [(None, row["text"].strip() or row["title"])]
+    try:
+        return Paper(document=row["_id"], title=row["title"], source=path.name, pages=pages, **details)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise InputError(f'{path.name}, line {number}, "{fault["loc"][0]}": {fault["msg"]}. Correct it.') from None
+
+
+def _rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each line's number and object, in which `_id`, `title` and `text` are texts."""
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with reading(path), opener(path, "rt", encoding="utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                yield number, _row(line, f"{path.name}, line {number},")
+
+
+def _row(line: str, where: str) -> dict[str, Any]:
+    try:
+        row = json.loads(line.lstrip("\ufeff"), strict=False)
+    except ValueError:
+        row = None
+    if not isinstance(row, dict):
+        raise InputError(f'{where} is not a JSON object. Give JSON Lines: a line of "_id" and "text" for each.')
+    name = row.get("_id", row.get("id"))
+    texts = {"title": row.get("title") or "", "text": row.get("text") or row.get("abstract") or ""}
+    if not isinstance(name, str | int) or name == "":
+        raise InputError(f'{where} has no "_id". Give each line one.')
+    if not row.keys() & {"text", "abstract"} or not all(isinstance(text, str) for text in texts.values()):
+        raise InputError(f'{where} needs a "text", and it and any "title" must be strings. Correct that line.')
+    whole = {key: text.encode(errors="replace").decode() for key, text in texts.items()}  # half an emoji is no UTF-8
+    return row | whole | {"_id": str(name)}

@@ -1,0 +1,110 @@
+"""Papers and passages, and how records of one paper from several places become one."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict
+
+from ..study.files import digest
+
+DOI = re.compile(r"\b10\.\d{4,9}/\S+")
+IDENTIFIERS = ("doi", "pmid", "s2")
+
+
+def _doi(given: Any) -> str | None:
+    """DOIs are written in either case, and as links."""
+    found = DOI.search(unquote(str(given)))
+    return found[0].lower().rstrip(".,;") if found else None
+
+
+def _line(given: Any) -> Any:
+    return " ".join(given.split()) if isinstance(given, str) else given
+
+
+Line = Annotated[str, BeforeValidator(_line)]
+
+
+class Work(BaseModel):
+    """What a citation needs. `document` is the paper's id, and `source` the file or the services that gave it."""
+
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True)
+
+    document: Line = ""
+    title: Line
+    source: str
+    authors: list[Line] = []
+    year: int | None = None
+    doi: Annotated[str | None, BeforeValidator(_doi)] = None
+    pmid: str | None = None
+    s2: str | None = None
+
+    @property
+    def identities(self) -> set[str]:
+        """Two records that share any of these are of one paper."""
+        known = {f"{kind}:{value}" for kind in IDENTIFIERS if (value := getattr(self, kind))}
+        return known | {f"document:{self.document}:{self.title}"}
+
+    def passage(self, text: str, page: int | None = None) -> "Passage":
+        work = self.model_dump(include=set(Work.model_fields))
+        return Passage(**work, id=f"{self.document}#{digest(text)[:6]}", text=text, page=page)
+
+
+class Paper(Work):
+    """An abstract is a single page with no number."""
+
+    pages: list[tuple[int | None, str]] = []
+
+
+class Passage(Work):
+    id: str
+    text: str
+    page: int | None = None
+
+    @property
+    def reference(self) -> str:
+        authors = self.authors and self.authors[0] + " et al." * (len(self.authors) > 1)
+        byline = " ".join(filter(None, [authors, self.year and f"({self.year})"]))
+        where = (self.doi and f"doi:{self.doi}") or (self.pmid and f"PMID {self.pmid}") or self.source
+        parts = [byline, self.title or self.document, where, self.page and f"p. {self.page}"]
+        return ", ".join(part.removesuffix(".") if part != byline else part for part in parts if part)
+
+
+def same_papers(works: Sequence[Work]) -> list[list[int]]:
+    """The places of each paper's records, in order. A record with a DOI and a PMID joins those with either alone."""
+    leaders = list(range(len(works)))
+
+    def leader(place: int) -> int:
+        while leaders[place] != place:
+            leaders[place] = leaders[leaders[place]]
+            place = leaders[place]
+        return place
+
+    first: dict[str, int] = {}
+    for place, work in enumerate(works):
+        for identity in work.identities:
+            leaders[leader(place)] = leader(first.setdefault(identity, place))
+    groups: dict[int, list[int]] = {}
+    for place in range(len(works)):
+        groups.setdefault(leader(place), []).append(place)
+    return list(groups.values())
+
+
+def merged(records: Sequence[Paper]) -> Paper:
+    """Each field from the first record that has it, under an id made of the most widely known identifier."""
+    fields = {name: next(filter(None, (getattr(each, name) for each in records)), None) for name in Paper.model_fields}
+    fields["source"] = ", ".join(dict.fromkeys(each.source for each in records))
+    fields["document"] = next((f"{kind}:{fields[kind]}" for kind in IDENTIFIERS if fields[kind]), fields["document"])
+    return records[0].model_copy(update={name: value for name, value in fields.items() if value})
+
+
+def spread(passages: Iterable[Passage], per_paper: int) -> Iterator[Passage]:
+    """Leaves out a text that came before, and a paper's passages after its first few."""
+    shown, texts = Counter[str](), set()
+    for passage in passages:
+        if (passage.title, passage.text) not in texts and all(shown[each] < per_paper for each in passage.identities):
+            shown.update(passage.identities)
+            texts.add((passage.title, passage.text))
+            yield passage

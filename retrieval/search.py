@@ -1,0 +1,159 @@
+"""One search over the library and the online services, with a trace of every query."""
+
+import json
+import logging
+import math
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..study.files import digest
+from ..study.literature import Literature
+from . import strategy
+from .chunks import chunks
+from .library import Library
+from .records import IDENTIFIERS, Paper, Passage, Work, merged, same_papers, spread
+from .words import keywords
+
+if TYPE_CHECKING:
+    from .online import Online
+
+FORMAT = 1
+FUSION = 10  # a paper at this rank in two lists is about as good as the first of one
+TRACED = {"id", "document", "title", "source", "page", *IDENTIFIERS}
+
+log = logging.getLogger("cellwright")
+
+
+class Search:
+    """Safe to share between threads. `problems` names the files and services that had to be left out."""
+
+    def __init__(self, library: Library | None, online: "Online | None", trace: Path, passes: int) -> None:
+        self.problems: list[str] = []
+        self._library, self._online, self._trace, self._passes = library, online, trace, passes
+        self._lock = threading.Lock()
+        self._found = False
+
+    @property
+    def grounded(self) -> bool:
+        """Whether there is literature to draw on. It turns false if every source fails before one gives a passage."""
+        return self._found or bool(self._library) or bool(self._online and self._online.up)
+
+    def find(self, query: str, most: int, per_paper: int = 1) -> list[Passage]:
+        return self._find(query, most, per_paper, {})
+
+    def explore(self, queries: Sequence[str], most: int) -> list[Passage]:
+        """The best passages for all of the queries together, after breadth-first and depth-first passes."""
+
+        def find(query: str, step: strategy.Step) -> list[Passage]:
+            each = max(4, math.ceil(most / len(queries)))
+            return self._find(query, each, strategy.PER_PAPER[step.kind], {"pass": step._asdict()})
+
+        found, exhausted = strategy.explore(queries, find, self._passes)
+        papers = max(1, len({passage.document for passage in found}))
+        chosen = list(islice(spread(found, max(2, math.ceil(2 * most / papers))), most))
+        self._record({"explored": list(queries), "stopped": "nothing new" if exhausted else "most passes"}, chosen)
+        return chosen
+
+    def papers(self, query: str, most: int) -> list[Paper]:
+        """Whole abstracts from the online services, `most` from each before their records merge."""
+        lists, sources = self._ask_online(query, most)
+        papers = [paper for _, paper in _fused(lists) if paper and paper.pages]
+        self._record({"query": query, "sources": sources}, papers)
+        return papers
+
+    def report(self, problem: str) -> None:
+        with self._lock:
+            if problem not in self.problems:
+                self.problems.append(problem)
+                log.warning("%s", problem)
+
+    def _find(self, query: str, most: int, per_paper: int, details: dict[str, Any]) -> list[Passage]:
+        local = self._library.search(query, most, per_paper) if self._library and query.strip() else []
+        lists, sources = self._ask_online(query, most)
+        if self._library is not None:
+            sources["library"] = {"found": len(local)}
+        found = local
+        if any(lists):
+            fused = _fused([local, *lists])
+            found = [each for own, paper in fused for each in own or _best_passage(paper, query)][:most]
+        self._found |= bool(found)
+        self._record({"query": query, **details, "sources": sources}, found)
+        return found
+
+    def _ask_online(self, query: str, most: int) -> tuple[list[Sequence[Work]], dict[str, Any]]:
+        lists, sources = [], {}
+        for name, answer in self._online.search(query, most).items() if self._online else ():
+            if isinstance(answer, list):
+                lists.append(answer)
+                sources[name] = {"found": len(answer)}
+            else:
+                self.report(str(answer))
+                sources[name] = {"error": str(answer)}
+        return lists, sources
+
+    def _record(self, entry: dict[str, Any], hits: Sequence[Work]) -> None:
+        """A line goes out in one appending write, so that other threads' and processes' cannot come between."""
+        entry = {"format": FORMAT, "time": datetime.now(UTC).isoformat(timespec="seconds"), **entry}
+        entry["hits"] = [hit.model_dump(include=TRACED, exclude_none=True) for hit in hits]
+        self._trace.parent.mkdir(parents=True, exist_ok=True)
+        with self._trace.open("ab", buffering=0) as trace:
+            trace.write(json.dumps(entry).encode() + b"\n")
+
+
+@contextmanager
+def open_search(settings: Literature, folder: Path, cache: Path, trace: Path) -> Iterator[Search]:
+    """Indexes `settings.sources` first, into the library or, if none is named, into `cache`.
+
+    Paths in the settings are relative to `folder`. Each query adds a line to the file `trace`.
+    """
+    sources = [folder / Path(source).expanduser() for source in settings.sources]
+    if (model := settings.embedding_model) and (folder / model).is_dir():
+        settings = settings.model_copy(update={"embedding_model": str(folder / model)})
+    with ExitStack() as stack:
+        library, online = None, None
+        if settings.library or sources:
+            own = cache / f"library-{digest(settings.embedding_model)}"
+            place = folder / Path(settings.library).expanduser() if settings.library else own
+            library = stack.enter_context(Library(place, settings))
+        if settings.online:
+            from .online import Online
+
+            online = stack.enter_context(closing(Online(settings, cache / "online")))
+        search = Search(library, online, trace, settings.search_passes)
+        if library is not None:
+            for problem in library.index(*sources, alone=not settings.library).skipped if sources else ():
+                search.report(f"Skipped: {problem}")
+            if not library:
+                search.report(f"The library in {library.folder.name} is empty.")
+        yield search
+
+
+def _fused(lists: Sequence[Sequence[Work]]) -> list[tuple[list[Passage], Paper | None]]:
+    """For each paper, best first by reciprocal rank, its passages in the library and its merged online record."""
+    works = [work for each in lists for work in each]
+    places = [(number, rank) for number, each in enumerate(lists) for rank in range(len(each))]
+
+    def score(group: list[int]) -> float:
+        best_ranks = dict(places[place] for place in reversed(group))
+        return sum(1 / (FUSION + rank) for rank in best_ranks.values())
+
+    fused = []
+    for group in sorted(same_papers(works), key=score, reverse=True):
+        records = [works[place] for place in group]
+        papers = [each for each in records if isinstance(each, Paper)]
+        fused.append(([each for each in records if isinstance(each, Passage)], merged(papers) if papers else None))
+    return fused
+
+
+def _best_passage(paper: Paper | None, query: str) -> list[Passage]:
+    """The part of an abstract with the most of the query's words. A title alone is no evidence, and gives none."""
+    if not paper:
+        return []
+    wanted = set(keywords(query))
+    parts = [part for _, text in paper.pages for part in chunks(text)]
+    return [paper.passage(max(parts, key=lambda part: len(wanted.intersection(keywords(part)))))] if parts else []
