@@ -71,7 +71,7 @@ class Cluster:
                 log.info(f"Reattached to Slurm job {earlier}: {job.name}")
             waiting[job] = earlier or self._submit(job, order)
         log.info(f"Waiting for Slurm. You can log out and run this again. To stop: scancel --name {self._name}")
-        yield from self._poll(waiting)
+        return self._poll(waiting)
 
     def _submit(self, job: Job, order: Order) -> str:
         job.place(order)
