@@ -27,7 +27,8 @@ from .repair import GaveUp, RepairLoop
 from .stage import run
 
 PERSON, RECIPE = "a person", "the recipe"
-EARLIER_PLAN = "The changes to the plan, since result.py was edited from the script of an earlier one"
+EDITS_TO_THE_PLAN, NEWER_PLAN = "What a person has changed in plan.md", "What has since changed in the plan"
+UNLESS_BY_HAND = " (unless added by hand)"
 
 log = logging.getLogger("cellwright")
 
@@ -71,7 +72,8 @@ class Scripting:
             self.split = Split.model_validate(next(iter(plan.splits), {}))
         except ValidationError as error:
             raise InputError(f"plan.json, in its {error.title.lower()}: {explain(error)}") from None
-        self.wanted = [*plan.novel_parts, *map(_request, comments)]
+        edited = plan.view_hash not in ("", digest(read_text(design.folder / "plan.md")))
+        self.wanted = [*plan.novel_parts, *[EDITS_TO_THE_PLAN] * edited, *map(_request, comments)]
         self.folder = design.cache / "coding"
         self.folder.mkdir(parents=True, exist_ok=True)
         self.folder.chmod(0o700)
@@ -89,7 +91,7 @@ class Scripting:
     def publish(self, draft: Draft) -> Script:
         content = draft.text.encode()
         record = self._record(content, draft.author, draft.left_out, draft.attempts)
-        write_text(self.folder / "published" / f"{record.hash}.json", record.model_dump_json())
+        write_text(self.folder / "published.json", record.model_dump_json())
         with replacing(self.design.script) as path:
             path.write_bytes(content)
         self.timeline.add("published", f"{record.hash}, by {record.author}")
@@ -103,22 +105,25 @@ class Scripting:
                 f"result.py does not pass as you have edited it. {report}\n"
                 "Mend it and run again, or move it away to have a new one written."
             )
-        earlier, left_out = script_record(self.design), list[str]()
-        if earlier and earlier.author == PERSON and hash_of(self.design, "script") == earlier.hash:
-            left_out += earlier.left_out
-        if earlier and earlier.plan_hash != self.plan_hash:
-            left_out.append(EARLIER_PLAN)
-        left_out += map(_request, self.comments[earlier.comments if earlier else 0 :])
-        if left_out:
-            log.warning("result.py has your edits, so it stays as it is. Move it away to have a new one written.")
-        return self.keep(self._record(content, PERSON, list(dict.fromkeys(left_out))))
+        left_out = self.wanted
+        if earlier := script_record(self.design):
+            since = [
+                *[NEWER_PLAN] * (earlier.plan_hash != self.plan_hash),
+                *map(_request, self.comments[earlier.comments :]),
+            ]
+            left_out = [*earlier.left_out, *since]
+            if since:
+                log.warning("result.py has your edits, so it stays as it is. Move it away to have a new one written.")
+        unsure = dict.fromkeys(part.removesuffix(UNLESS_BY_HAND) + UNLESS_BY_HAND for part in left_out)
+        return self.keep(self._record(content, PERSON, list(unsure)))
 
     def record_of(self, script_hash: str | None) -> Script | None:
-        """A copy is stored before a script is published, so a run that is killed between the two files knows its own."""
+        """A copy is stored before a script is published, so a run killed between the two files knows its own."""
         if (record := script_record(self.design)) and record.hash == script_hash:
             return record
-        copy = self.folder / "published" / f"{script_hash}.json"
-        return Script.model_validate_json(copy.read_bytes()) if copy.exists() else None
+        copy = self.folder / "published.json"
+        record = Script.model_validate_json(copy.read_bytes()) if copy.exists() else None
+        return record if record and record.hash == script_hash else None
 
     def keep(self, record: Script) -> Script:
         write_text(self.design.folder / "script.json", record.model_dump_json(indent=1))
@@ -181,7 +186,7 @@ class Scripting:
         backend.edit(assignment, self.timeline)
         text = assignment.read(SCRIPT)
         left_out = [part for line in redacted(assignment.read(LEFT_OUT)).splitlines() if (part := line.strip("-* \t"))]
-        if (clean := without(text, secrets())) != text:
+        if (clean := without(text, (each for each in secrets() if each not in start))) != text:
             raise Repairable("result.py held a key, which has been removed. It needs none.", clean)
         if unchanged := text.strip() == start.strip():
             if not left_out:
@@ -206,7 +211,8 @@ class Scripting:
 
     def _private(self, text: str) -> str:
         data = self.design.inputs.data
-        return redacted(without(text, [str(data), str(self.design.folder), data.name]))
+        name = [data.name] * (data.name not in compiler.CONTRACT)  # the user's file may be called train.h5ad too
+        return redacted(without(text, [str(data), str(self.design.folder), *name]))
 
 
 def _request(comment: str) -> str:

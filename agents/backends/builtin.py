@@ -25,7 +25,6 @@ class Builtin:
         script = re.sub(r"(?s)^\s*```\w*\n(.*)```\s*$", r"\1", reply.script)
         write_text(assignment.folder / SCRIPT, f"{script.strip()}\n")
         write_text(assignment.folder / LEFT_OUT, "\n".join(" ".join(part.split()) for part in reply.left_out))
-        call = self.team.calls[-1]
         timeline.add("message", reply.summary)
         timeline.add("edit", SCRIPT)
-        timeline.add("usage", f"{call.prompt_tokens} tokens in, {call.reply_tokens} out")
+        timeline.add_usage(self.team.calls[-1:])

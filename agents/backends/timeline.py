@@ -9,15 +9,17 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from ...study.records import Call
 from ...study.workspace import FORMAT
 
 Kind = Literal[
-    "started", "message", "reasoning", "command", "edit", "tool", "usage", "error", "other", "rejected", "published"
+    "started", "message", "reasoning", "command", "output", "edit", "usage", "error", "other", "rejected", "published"
 ]
 
 LONGEST_TEXT = 20_000
 SHORTEST_SECRET = 8  # a shorter value, such as the "none" that local servers are given, is an ordinary word
-SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)")
+COLOUR = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]")
+SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:API)?(?:KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)$")
 SECRET_SHAPE = re.compile(
     r"\b(?:sk-|hf_|gh[opsu]_|github_pat_|AKIA|AIza)[\w*-]{16,}|(?<=Bearer )[\w.~+/=-]{8,}|(?<=://)[^\s/:@]+:[^\s/@]+(?=@)"
 )
@@ -61,8 +63,12 @@ class Timeline:
             backend=self.backend,
             attempt=self.attempt,
             kind=kind,
-            text=redacted(text)[:LONGEST_TEXT].encode(errors="replace").decode(),
+            text=redacted(COLOUR.sub("", text))[:LONGEST_TEXT].encode(errors="replace").decode(),
         )
         self.path.touch(0o600)
         with self.path.open("a", encoding="utf-8") as lines:
             print(event.model_dump_json(), file=lines)
+
+    def add_usage(self, calls: list[Call]) -> None:
+        sent, received = sum(call.prompt_tokens for call in calls), sum(call.reply_tokens for call in calls)
+        self.add("usage", f"Calls: {len(calls)}. Tokens: {sent} in, {received} out.")
