@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,22 +18,21 @@ KINDS = (".pdf", ".jsonl", ".jsonl.gz", ".ndjson", ".ndjson.gz")
 TRACE = "provenance.jsonl"
 
 
-def files_under(path: Path) -> list[Path]:
-    """The file itself, or what can be indexed at any depth of a folder, hidden files aside."""
+def files_under(path: Path) -> dict[Path, str]:
+    """The file itself, or what can be indexed at any depth of a folder, if not hidden, each with its name there."""
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if not path.is_dir():
-        return [path]
+        return {path: path.name}
     found = (file for file in path.rglob("*") if file.name.lower().endswith(KINDS) and file.name != TRACE)
-    return sorted(
-        file for file in found if file.is_file() and not any(part[0] == "." for part in file.relative_to(path).parts)
-    )
+    names = {file: file.relative_to(path).as_posix() for file in sorted(found) if file.is_file()}
+    return {file: name for file, name in names.items() if "/." not in f"/{name}"}
 
 
-def read_papers(path: Path) -> list[Paper]:
+def read_papers(path: Path, name: str) -> list[Paper]:
     if path.suffix.lower() == ".pdf":
-        return [read_pdf(path)]
-    if not (papers := [_paper(path, number, row) for number, row in _rows(path)]):
+        return [read_pdf(path, name)]
+    if not (papers := [_paper(name, number, row) for number, row in _rows(path)]):
         raise InputError(f'{path.name} is empty. Give it a line of "_id", "title" and "text" for each paper.')
     return papers
 
@@ -48,25 +48,28 @@ def as_line(paper: Paper) -> str:
     return json.dumps({"_id": paper.document, **details, "text": " ".join(text for _, text in paper.pages)}) + "\n"
 
 
-def _paper(path: Path, number: int, row: dict[str, Any]) -> Paper:
+def _paper(name: str, number: int, row: dict[str, Any]) -> Paper:
     details = {key: row[key] for key in ("authors", "year", *IDENTIFIERS) if row.get(key)}
     if isinstance(details.get("authors"), str):
         details["authors"] = details["authors"].split(";")
-    pages = [(None, row["text"].strip() or row["title"])]
+    text = row["text"].strip() or row["title"]
     try:
-        return Paper(document=row["_id"], title=row["title"], source=path.name, pages=pages, **details)
+        return Paper(document=row["_id"], title=row["title"], source=name, pages=[(None, text)], **details)
     except ValidationError as error:
         fault = error.errors()[0]
-        raise InputError(f'{path.name}, line {number}, "{fault["loc"][0]}": {fault["msg"]}. Correct it.') from None
+        raise InputError(f'{name}, line {number}, "{fault["loc"][0]}": {fault["msg"]}. Correct it.') from None
 
 
 def _rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each line's number and object, in which `_id`, `title` and `text` are texts."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with reading(path), opener(path, "rt", encoding="utf-8-sig") as lines:
-        for number, line in enumerate(lines, 1):
-            if line.strip():
-                yield number, _row(line, f"{path.name}, line {number},")
+        try:
+            for number, line in enumerate(lines, 1):
+                if line.strip():
+                    yield number, _row(line, f"{path.name}, line {number},")
+        except zlib.error as error:
+            raise OSError(error) from None
 
 
 def _row(line: str, where: str) -> dict[str, Any]:

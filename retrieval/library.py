@@ -65,9 +65,9 @@ class Library:
             return held.counts()[1]
 
     def index(self, *paths: Path | str, alone: bool = False) -> Indexed:
-        """Reads the new and changed files under `paths`, and forgets those gone from there, or if `alone` all others."""
+        """Reads new and changed files under `paths`, and forgets those gone from there or, if `alone`, all others."""
         roots = [Path(path).expanduser().resolve() for path in paths]
-        files = dict.fromkeys(file for root in roots for file in files_under(root))
+        files = {file: name for root in roots for file, name in files_under(root).items()}
         none = InputError(f"{', '.join(map(str, roots))} holds no PDF or JSON Lines file. Check the path.")
         if not files and not (self.folder / store.NAME).exists():
             raise none
@@ -83,7 +83,7 @@ class Library:
             done.unchanged = len(files) - len(stale)
             for file in tracked(stale, "Indexing", len(stale)):
                 try:
-                    papers = read_papers(file)
+                    papers = read_papers(file, files[file])
                 except InputError as error:
                     done.skipped.append(str(error))
                     gone += [file] * (file in known)

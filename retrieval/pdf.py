@@ -28,27 +28,31 @@ BODY = re.compile(
 YEAR = re.compile(r"\b(?:19|20)\d\d[a-z]?\b")
 CITED = re.compile(r"^\[?\d{1,3}[.\]] |\bet al\b|\bdoi\b|\b[A-Z][a-z]+,? [A-Z]{1,2}[.,]|\b[A-Z]\. [A-Z][a-z]")
 BOILERPLATE = re.compile(
-    r"(?i)©|creative ?commons|all rights reserved|open access article|e-?mail( address(es)?)?:|\w@\w+\.\w"
+    r"(?i)©|creative ?commons|all rights reserved|open access article|e-?mail( address(es)?)?:|\w@[\w-]+\.\w"
     r"|^(received|accepted|published|available) (online|:? ?\d)|journal homepage|contents lists available"
     r"|copyright holder|permitted by statutory|permits unrestricted use|appropriate credit|^\W*correspond(ence|ing a)"
 )
+BYLINE = re.compile(  # names with the marks of their addresses, and the addresses
+    r"([A-Z][a-z]+ [A-Z][a-z]+( ?\d{1,2}| [a-f])[,*].*){2}|^, [A-Z]"
+    r"|\b(University|Institute|Department|Academy|Laboratory|Faculty|School) (of|for) .*,.*,"
+)
+DIVIDED = re.compile(r"\b(\w+)[\ufffe\u00ad\x02](?=(\w*))")
 PLACEHOLDER = re.compile(r"(?i)untitled|microsoft word|\.(docx?|pdf|dvi|tex|indd|qxd)$|^\S*$")
 
 
-def read_pdf(path: Path) -> Paper:
-    """Pages are numbered by their place in the file, from 1."""
+def read_pdf(path: Path, name: str) -> Paper:
+    """The paper's id is `name` without its ending. Pages are numbered by their place in the file, from 1."""
     details, texts = _extract(path)
-    if not any(text.strip() for text in texts):
-        raise InputError(f"{path.name} holds no text. If it is a scan, run OCR on it.")
-    pages = _without_running_heads([_lines(text) for text in texts])
+    if not (body := _body(_without_running_heads(_lines(texts)))):
+        raise InputError(f"{path.name} holds no text to index. If it is a scan, run OCR on it.")
     title = details.get("Title", "").strip()
     dois = {doi.rstrip(".,;") for doi in DOI.findall(details.get("Subject", "")) or DOI.findall(texts[0])}
     return Paper(
-        document=path.stem,
+        document=name.removesuffix(path.suffix),
         title=path.stem if PLACEHOLDER.search(title) else title,
-        source=path.name,
+        source=name,
         doi=dois.pop() if len(dois) == 1 else None,
-        pages=[(number, " ".join(lines)) for number, lines in _body(pages).items()],
+        pages=[(number, " ".join(lines)) for number, lines in body.items()],
     )
 
 
@@ -68,10 +72,16 @@ def _extract(path: Path) -> tuple[dict[str, str], list[str]]:
         raise InputError(f"{path.name} is damaged, or is no PDF. Download it again.") from None
 
 
-def _lines(text: str) -> list[str]:
-    """Ligatures become letters, and a word that a line's end divided is joined."""
-    text = unicodedata.normalize("NFKC", re.sub("[\ufffe\u00ad\x02]", "", text)).replace("\u2010", "-")
-    return [" ".join(line.split()) for line in text.splitlines() if line.strip()]
+def _lines(texts: list[str]) -> list[list[str]]:
+    """Ligatures become letters. A word that a line's end divided is joined, by a hyphen if it has one elsewhere."""
+    texts = [unicodedata.normalize("NFKC", text).replace("\u2010", "-") for text in texts]
+    hyphenated = {pair for text in texts for pair in re.findall(r"\b(\w+)-(?=(\w+))", text.lower())}
+
+    def joined(parts: re.Match[str]) -> str:
+        return parts[1] + "-" * ((parts[1].lower(), parts[2].lower()) in hyphenated)
+
+    whole = (DIVIDED.sub(joined, text) for text in texts)
+    return [[" ".join(line.split()) for line in text.splitlines() if line.strip()] for text in whole]
 
 
 def _without_running_heads(pages: list[list[str]]) -> list[list[str]]:
@@ -99,7 +109,7 @@ def _body(pages: list[list[str]]) -> dict[int, list[str]]:
                 skipping = True
             elif BODY.fullmatch(line) and not line.islower():
                 skipping = False
-            if not skipping and not BOILERPLATE.search(line):
+            if not (skipping or BOILERPLATE.search(line) or (number == 1 and BYLINE.search(line))):
                 kept.setdefault(number, []).append(line)
     return kept
 

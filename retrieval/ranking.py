@@ -17,7 +17,9 @@ def ranked(store: Store, index: DenseIndex, query: str, vector: np.ndarray, dept
     """
     matches = store.matches(query)
     best_pages = sorted(matches, key=matches.__getitem__, reverse=True)[:depth]
-    passages, pages, stored = zip(*store.candidates(best_pages, index.nearest(vector, 2 * depth)), strict=True)
+    if not (candidates := store.candidates(best_pages, index.nearest(vector, 2 * depth))):
+        return []
+    passages, pages, stored = zip(*candidates, strict=True)
     vectors = unpacked(list(stored))
     numbers, starts, page_of = np.unique(pages, return_index=True, return_inverse=True)
     centres = np.add.reduceat(vectors, starts)

@@ -45,7 +45,7 @@ class Work(BaseModel):
     def identities(self) -> set[str]:
         """Two records that share any of these are of one paper."""
         known = {f"{kind}:{value}" for kind in IDENTIFIERS if (value := getattr(self, kind))}
-        return known | {f"document:{self.document}:{self.title}"}
+        return known | {f"title:{self.document}:{self.title}", f"source:{self.document}:{self.source}"}
 
     def passage(self, text: str, page: int | None = None) -> "Passage":
         work = self.model_dump(include=set(Work.model_fields))
@@ -65,11 +65,11 @@ class Passage(Work):
 
     @property
     def reference(self) -> str:
-        authors = self.authors and self.authors[0] + " et al." * (len(self.authors) > 1)
-        byline = " ".join(filter(None, [authors, self.year and f"({self.year})"]))
+        authors = "".join(self.authors[:1]) + " et al." * (len(self.authors) > 1)
+        byline = f"{authors} ({self.year})".strip() if self.year else authors
         where = (self.doi and f"doi:{self.doi}") or (self.pmid and f"PMID {self.pmid}") or self.source
-        parts = [byline, self.title or self.document, where, self.page and f"p. {self.page}"]
-        return ", ".join(part.removesuffix(".") if part != byline else part for part in parts if part)
+        parts = [byline, self.title.removesuffix(".") or self.document, where, self.page and f"p. {self.page}"]
+        return ", ".join(part for part in parts if part)
 
 
 def same_papers(works: Sequence[Work]) -> list[list[int]]:

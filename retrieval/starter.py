@@ -58,6 +58,6 @@ def fetch(library: Library, settings: Literature, queries: Sequence[str], most: 
         raise CellwrightError("No service gave an abstract. Check the network and the queries, and run again.")
     path = folder / ABSTRACTS
     with locked(folder / ".fetch.lock", "Waiting for another run to finish fetching"):
-        papers = [*(read_papers(path) if path.exists() else []), *found]
+        papers = [*(read_papers(path, ABSTRACTS) if path.exists() else []), *found]
         write_text(path, "".join(as_line(merged([papers[place] for place in each])) for each in same_papers(papers)))
     return library.index(path)

@@ -21,7 +21,6 @@ from .words import keywords
 FORMAT = 1
 NAME = "library.sqlite"
 WAIT_SECONDS = 300
-TITLE_WEIGHT = 3
 VECTOR = "<f2"
 
 SCHEMA = f"""
@@ -141,7 +140,7 @@ class Store:
         """The BM25 score of each page that has a word of the query, in any inflection."""
         if not (words := " OR ".join(f'"{word}"' for word in keywords(query))):
             return {}
-        return dict(self._run("SELECT rowid, -bm25(words, ?, 1) FROM words WHERE words MATCH ?", [TITLE_WEIGHT, words]))
+        return dict(self._run("SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?", [words]))
 
     def candidates(self, pages: Sequence[int], keys: Sequence[int]) -> list[Candidate]:
         """Every passage on these pages, and on the pages of the passages with these keys, in order of page."""

@@ -60,7 +60,7 @@ class Lead:
 def explore(
     queries: Sequence[str], find: Callable[[str, Step], list[Passage]], most_passes: int
 ) -> tuple[list[Passage], bool]:
-    """What each query led to, taken in turn so that none is crowded out, and whether the last pass found nothing new."""
+    """What each query led to, in turn so that none is crowded out, and whether the last pass found nothing new."""
     leads = [Lead(query) for query in dict.fromkeys(queries)]
     seen: set[str] = set()
     exhausted = False

@@ -1,5 +1,6 @@
 """PubMed, Crossref and Semantic Scholar, asked together."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from .pubmed import PubMed
 from .semantic_scholar import SemanticScholar
 from .service import Service, ServiceError
 
-SERVICES: dict[ServiceName, type[Service]] = {
+SERVICES: dict[ServiceName, Callable[[Literature, Path], Service]] = {
     "pubmed": PubMed,
     "crossref": Crossref,
     "semantic_scholar": SemanticScholar,
