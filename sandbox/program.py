@@ -12,7 +12,7 @@ import os
 import platform
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -84,7 +84,7 @@ def always_readable() -> list[Path]:
     return [*confine.python_installation(), *filter(Path.exists, map(Path, others)), *source]
 
 
-def output_of(program: Program) -> Iterator[str]:
+def output_of(program: Program) -> Generator[str, None, None]:
     """Each line that it prints, as it comes. Nothing is left running once the iterator has ended or been closed."""
     command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, env={}, cwd="/", start_new_session=True) as keeper:

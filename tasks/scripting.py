@@ -6,8 +6,6 @@ import threading
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pydantic import ValidationError
-
 from .. import sandbox
 from ..agents.backends import LEFT_OUT, REPORT, SCRIPT, Assignment, Backend, Timeline, backend_named
 from ..agents.backends.timeline import redacted, secrets, without
@@ -20,9 +18,8 @@ from ..study.attempts import Attempts, Failure, Repairable
 from ..study.design import Design
 from ..study.errors import CellwrightError, InputError
 from ..study.files import digest, read_text, reading, replacing, write_text
-from ..study.gates import Script, hash_of, script_record
+from ..study.gates import Script, gate, hash_of, script_record
 from ..study.plan import Plan
-from ..study.sections import explain
 from .repair import GaveUp, RepairLoop
 from .stage import run
 
@@ -50,11 +47,12 @@ def write_script(design: Design, screen: Screen, plan: Plan, team: Team[Design],
     scripting = Scripting(design, screen, plan, team, comments)
     found = hash_of(design, "script")
     record = scripting.record_of(found)
-    if record and (record.plan_hash, record.comments) == (scripting.plan_hash, len(comments)):
+    same_plan = record is not None and record.plan_hash == scripting.plan_hash
+    approved = (at := gate(design, "script")) and at.decision == "approve"  # as it is, after a revision has failed
+    if record and same_plan and (record.comments == len(comments) or approved):
         return scripting.keep(record)
     if not found or (record and record.author != PERSON):
-        revising = record and record.plan_hash == scripting.plan_hash
-        draft = scripting.draft(read_text(design.script) if revising else scripting.recipe_script)
+        draft = scripting.draft(read_text(design.script) if same_plan else scripting.recipe_script)
         if hash_of(design, "script") in (found, None):  # or else a person has saved it meanwhile
             return scripting.publish(draft)
     return run("verify script", scripting.accept_edit)
@@ -67,11 +65,8 @@ class Scripting:
         self.design, self.screen, self.team, self.comments = design, screen, team, comments
         self.settings, self.plan_hash = design.settings, hash_of(design, "plan") or ""
         self.open_backend = backend_named(self.settings.coding.backend)
-        try:
-            self.recipe_script = compiler.script(Recipe.model_validate(plan.recipe))
-            self.split = Split.model_validate(next(iter(plan.splits), {}))
-        except ValidationError as error:
-            raise InputError(f"plan.json, in its {error.title.lower()}: {explain(error)}") from None
+        self.recipe_script = compiler.script(Recipe.model_validate(plan.recipe))
+        self.split = Split.model_validate(plan.splits[0])
         edited = plan.view_hash not in ("", digest(read_text(design.folder / "plan.md")))
         self.wanted = [*plan.novel_parts, *[EDITS_TO_THE_PLAN] * edited, *map(_request, comments)]
         self.folder = design.cache / "coding"

@@ -3,8 +3,10 @@
 import json
 import shutil
 import socket
+import subprocess
 import sys
 import textwrap
+from subprocess import PIPE
 
 import psutil
 import pytest
@@ -125,6 +127,21 @@ def test_nothing_is_left_running(bench, ending):
     else:
         bench.stand_in(code)
     assert not psutil.pid_exists(int(bench.events("message")[0]))
+
+
+def test_a_program_dies_with_its_caller(tmp_path):
+    code = f"""
+        import os
+        from cellwright.sandbox.program import Program, output_of
+        command = ["/bin/sh", "-c", "setsid sleep 60 & echo $!; wait"]
+        lines = output_of(Program(command, {{"PATH": "/bin"}}, os.devnull, *[{str(tmp_path)!r}] * 2, [], [], 1, 60))
+        print(next(lines), flush=True)
+        input()
+    """
+    with subprocess.Popen([sys.executable, "-c", textwrap.dedent(code)], stdin=PIPE, stdout=PIPE) as caller:
+        sleeper = psutil.Process(int(caller.stdout.readline()))
+        caller.kill()
+    assert psutil.wait_procs([sleeper], timeout=20)[1] == []
 
 
 def test_a_refused_key_is_sent_once_however_the_agent_insists(bench):
