@@ -12,7 +12,7 @@ from ..study.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
-DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_MODEL = "intfloat/e5-small-v2"
 E5_PROMPTS = {"query": "query: ", "document": "passage: "}  # that family needs these, and its files do not say so
 
 ONE_AT_A_TIME = threading.Lock()  # a tokenizer is not safe in threads, and the model already uses every core

@@ -10,7 +10,7 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from ..study.errors import CellwrightError, InputError
 from ..study.files import digest, replacing
@@ -23,20 +23,24 @@ NAME = "library.sqlite"
 WAIT_SECONDS = 300
 VECTOR = "<f2"
 
+Unit = Literal["page", "passage"]
+
 SCHEMA = f"""
 PRAGMA user_version = {FORMAT};
 CREATE TABLE about (name TEXT, model TEXT, revision INTEGER);
 CREATE TABLE files (path BLOB PRIMARY KEY, stamp TEXT);
 CREATE TABLE papers (id INTEGER PRIMARY KEY, path BLOB REFERENCES files ON DELETE CASCADE, work TEXT);
 CREATE TABLE pages (id INTEGER PRIMARY KEY, paper INTEGER REFERENCES papers ON DELETE CASCADE, number INTEGER);
-CREATE TABLE passages (id INTEGER PRIMARY KEY, page INTEGER REFERENCES pages ON DELETE CASCADE, key INTEGER, text TEXT);
+CREATE TABLE passages (id INTEGER PRIMARY KEY, page INTEGER REFERENCES pages ON DELETE CASCADE, key INTEGER);
 CREATE TABLE vectors (key INTEGER PRIMARY KEY, vector BLOB);
-CREATE VIRTUAL TABLE words USING fts5(title, text, tokenize = 'porter unicode61');
+CREATE VIRTUAL TABLE page_texts USING fts5(title, text, tokenize = 'porter unicode61');
+CREATE VIRTUAL TABLE passage_texts USING fts5(title, text, tokenize = 'porter unicode61');
 CREATE INDEX papers_path ON papers (path);
 CREATE INDEX pages_paper ON pages (paper);
 CREATE INDEX passages_page ON passages (page);
 CREATE INDEX passages_key ON passages (key);
-CREATE TRIGGER unlist AFTER DELETE ON pages BEGIN DELETE FROM words WHERE rowid = old.id; END;
+CREATE TRIGGER page_gone AFTER DELETE ON pages BEGIN DELETE FROM page_texts WHERE rowid = old.id; END;
+CREATE TRIGGER passage_gone AFTER DELETE ON passages BEGIN DELETE FROM passage_texts WHERE rowid = old.id; END;
 """
 
 
@@ -114,10 +118,14 @@ class Store:
             owner = self._run("INSERT INTO papers VALUES (NULL, ?, ?)", [bytes(path), work]).lastrowid
             for number, text in paper.pages:
                 page = self._run("INSERT INTO pages VALUES (NULL, ?, ?)", [owner, number]).lastrowid
-                self._run("INSERT INTO words (rowid, title, text) VALUES (?, ?, ?)", [page, paper.title, text])
+                self._put_text("page", page, paper.title, text)
                 for passage in chunks(text):
                     key, _ = _wording(paper, passage)
-                    self._run("INSERT INTO passages VALUES (NULL, ?, ?, ?)", [page, key, passage])
+                    row = self._run("INSERT INTO passages VALUES (NULL, ?, ?)", [page, key]).lastrowid
+                    self._put_text("passage", row, paper.title, passage)
+
+    def _put_text(self, unit: Unit, row: int | None, title: str, text: str) -> None:
+        self._run(f"INSERT INTO {unit}_texts (rowid, title, text) VALUES (?, ?, ?)", [row, title, text])
 
     def put_vectors(self, vectors: Iterable[tuple[int, bytes]]) -> None:
         for row in vectors:
@@ -136,11 +144,11 @@ class Store:
     def vectors(self, keys: Sequence[int]) -> list[bytes]:
         return [self._run("SELECT vector FROM vectors WHERE key = ?", [key]).fetchone()[0] for key in keys]
 
-    def matches(self, query: str) -> dict[int, float]:
-        """The BM25 score of each page that has a word of the query, in any inflection."""
+    def matches(self, unit: Unit, query: str) -> dict[int, float]:
+        """The BM25 score of each page or passage that has a word of the query, in any inflection."""
         if not (words := " OR ".join(f'"{word}"' for word in keywords(query))):
             return {}
-        return dict(self._run("SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?", [words]))
+        return dict(self._run(f"SELECT rowid, -rank FROM {unit}_texts(?)", [words]))
 
     def candidates(self, pages: Sequence[int], keys: Sequence[int]) -> list[Candidate]:
         """Every passage on these pages, and on the pages of the passages with these keys, in order of page."""
@@ -156,7 +164,7 @@ class Store:
     def passage(self, passage: int) -> Passage:
         work, text, page = self._run(
             """SELECT work, text, number FROM passages JOIN pages ON pages.id = page JOIN papers ON papers.id = paper
-               WHERE passages.id = ?""",
+               JOIN passage_texts ON passage_texts.rowid = passages.id WHERE passages.id = ?""",
             [passage],
         ).fetchone()
         return Work.model_validate_json(work).passage(text, page)
