@@ -1,27 +1,54 @@
 """The `init` command."""
 
 import math
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from ..study.errors import InputError
+from ..study.errors import InputError, listed
 
 
 def init(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder with a cohort's files.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder with a cohort's files, or a screen.")],
     um_per_px: Annotated[float | None, typer.Option(help="The scale of slides whose files do not state it.")] = None,
     question: Annotated[str | None, typer.Option(help="What the study asks.")] = None,
 ) -> None:
-    """Look at a folder's files and write its study.toml, naming what they do not tell."""
+    """Look at a folder's files and write its study.toml, or a screen's design.toml, naming what they do not tell."""
     if um_per_px is not None and not 0 < um_per_px < math.inf:
         raise InputError("--um-per-px must be a positive number.")
-    from ..wsi.survey import write_study
     from .output import printable
 
-    draft = write_study(folder, um_per_px, question)
-    print(printable(f"Wrote {folder / 'study.toml'}"))
-    for heading, lines in (("Found", draft.found), ("Could not tell; see the comments in the file", draft.doubts)):
+    if screen := _lone_screen(folder):
+        from ..perturb.survey import write_design
+
+        name, (found, doubts) = "design.toml", write_design(screen)
+    else:
+        from ..wsi.survey import write_study
+
+        draft = write_study(folder, um_per_px, question)
+        name, found, doubts = "study.toml", draft.found, draft.doubts
+    print(printable(f"Wrote {folder / name}"))
+    for heading, lines in (("Found", found), ("Could not tell; see the comments in the file", doubts)):
         if lines:
             print(f"\n{heading}:", *(f"  {printable(line)}" for line in lines), sep="\n")
+    if screen:
+        command = shlex.join(["cellwright", "design", str(screen), "--task", "task.txt", "--out", str(folder)])
+        print(f"\nNext, put your question in task.txt and run: {printable(command)}")
+
+
+def _lone_screen(folder: Path) -> Path | None:
+    """The folder's perturbation screen, unless it holds a cohort's cells."""
+    if not (files := sorted(folder.glob("[!.]*.[hH]5[aA][dD]"))):
+        return None
+    from ..perturb.survey import is_screen
+    from ..wsi.survey.inventory import take_inventory
+
+    screens = list(filter(is_screen, files))
+    if set(take_inventory(folder).files["cells"]) - set(screens):
+        return None
+    if len(screens) > 1:
+        names = listed(screen.name for screen in screens)
+        raise InputError(f"{folder} holds several screens: {names}. Give each a folder of its own.")
+    return screens[0] if screens else None

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
 from typing import Literal
 
+import numpy as np
 from scipy.special import stdtrit
 
+from ..study.kernel import Array
 from .evaluation import MODEL, Evaluation, Scored, averaged
 
 NEGLIGIBLE = 0.01  # of the baseline's error
+NO_ERROR = 1e-12
 
 
 @dataclass(frozen=True)
@@ -24,15 +26,22 @@ class Comparison:
     @property
     def gain(self) -> float:
         """The share of the baseline's error that the model is without."""
-        return fmean(self._gains)
+        model, baseline = self._errors.sum(axis=1)
+        return float(1 - model / baseline)
 
     @property
     def interval(self) -> tuple[float, float] | None:
-        """Student's 95% interval for the mean paired difference, in the units of `gain`."""
+        """95%, for `gain`: Student's, with the jackknife's standard error of the log of the errors' ratio.
+
+        A few perturbations often carry most of the error, so the degrees of freedom are their effective number.
+        """
         if (count := len(self.model)) < 2:
             return None
-        margin = float(stdtrit(count - 1, 0.975)) * stdev(self._gains) / count**0.5
-        return self.gain - margin, self.gain + margin
+        model, baseline = np.maximum(self._errors.sum(axis=1, keepdims=True) - self._errors, NO_ERROR)
+        weights = self._errors.sum(axis=0)
+        freedom = min(count - 1, weights.sum() ** 2 / (weights**2).sum())
+        spread = np.exp(stdtrit(freedom, 0.975) * np.log(model / baseline).std() * np.sqrt(count - 1))
+        return float(1 - (1 - self.gain) * spread), float(1 - (1 - self.gain) / spread)
 
     @property
     def outcome(self) -> Literal["beats", "loses", "equals", "unclear"]:
@@ -42,9 +51,8 @@ class Comparison:
         return "beats" if low > 0 else "loses" if high < 0 else "unclear"
 
     @property
-    def _gains(self) -> list[float]:
-        scale = max(fmean(self.baseline.values()), 1e-12)
-        return [(self.baseline[name] - error) / scale for name, error in self.model.items()]
+    def _errors(self) -> Array:
+        return np.maximum([list(self.model.values()), [self.baseline[name] for name in self.model]], NO_ERROR)
 
 
 def compare(

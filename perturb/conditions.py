@@ -1,7 +1,7 @@
 """Which condition each cell is in: its perturbation, dose, time and cell type, from the columns of `obs`."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -173,6 +173,6 @@ def lay_out(obs: pd.DataFrame, features: Collection[str], data: Data, file: str)
     )
 
 
-def _recoded(codes: Array, names: Sequence[str | None]) -> Any:
+def _recoded(codes: Array, names: list[str | None]) -> Any:
     categories = pd.Categorical(names)
     return pd.Categorical.from_codes(categories.codes[codes], categories.categories).remove_unused_categories()

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -52,7 +52,8 @@ def choose_modality(var: pd.DataFrame, key: str, given: Modality | None) -> tupl
     """The assay, and the columns that belong to it. Of several in one matrix, RNA is taken unless another is given."""
     for column in {"feature_types", "feature_type"} & set(var):
         kinds = np.array([KINDS.get(kind.casefold(), "") for kind in texts(var[column])])
-        if present := [kind for kind in dict.fromkeys(KINDS.values()) if kind in kinds]:
+        present: list[Modality] = [kind for kind in get_args(Modality) if kind in kinds]
+        if present:
             if given and given not in present and len(present) > 1:
                 raise InputError(
                     f"No feature is of the kind {given}. Set data.modality in design.toml to {present[0]}."

@@ -1,8 +1,9 @@
 """The matrix of an .h5ad file, read a tile at a time, whether it is dense, CSR or CSC."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +15,7 @@ from ..study.files import stamp
 from ..study.kernel import Array, kernel
 from ..study.packed import decoding
 
-TILE = 1 << 19  # entries
+TILE = 1 << 17  # entries
 LARGEST_LOG = 30
 
 
@@ -56,6 +57,7 @@ class Matrix:
     path: Path
     key: str
     shape: tuple[int, int]
+    way: int  # 1 if it is stored by rows, and -1 if by columns
     version: object
 
     @classmethod
@@ -75,35 +77,30 @@ class Matrix:
             else:
                 shape = stored.shape if isinstance(stored, h5py.Dataset) else stored.attrs["shape"]
             rows, columns = map(int, shape)
-        return cls(path, keys[layer], (rows, columns), stamp(path))
+            way = -1 if stored.attrs.get("encoding-type") == "csc_matrix" else 1
+        return cls(path, keys[layer], (rows, columns), way, stamp(path))
 
     def tiles(self, rows: Array, columns: Array, scale: Array | None = None) -> Iterator[Tile]:
         """Rows and columns get the numbers that `rows` and `columns` give them, and -1 leaves one out.
 
         With a `scale` for each row, a value becomes log(1 + value × scale).
         """
-        if stamp(self.path) != self.version:
-            raise InputError(f"{self.path.name} changed while it was in use. Run the command again.")
-        rows, columns = rows.astype(np.int32), columns.astype(np.int32)
-        factors = (np.ones(len(rows)), np.ones(len(columns)))
-        factors = factors if scale is None else (scale, factors[1])
-        with opened(self.path) as file:
-            stored = file[self.key]
-            way = -1 if stored.attrs.get("encoding-type") == "csc_matrix" else 1
-            (outer, inner), (outer_factor, inner_factor) = (rows, columns)[::way], factors[::way]
-            for lines, edges, indices, values in _blocks(stored, outer >= 0, len(inner)):
-                line, across, value = _select(
-                    edges, indices, values.astype(np.float64), outer[lines], inner, outer_factor[lines], inner_factor
-                )
-                yield Tile(*(line, across)[::way], value if scale is None else np.log1p(value, out=value))
+        numbers = rows.astype(np.int32), columns.astype(np.int32)
+        factors = np.ones(len(rows)) if scale is None else scale, np.ones(len(columns))
+        (outer, inner), (outer_factor, inner_factor) = numbers[:: self.way], factors[:: self.way]
+        for lines, block in self._blocks(outer >= 0):
+            line, across, value = _select(*block, outer[lines], inner, outer_factor[lines], inner_factor)
+            row, column = (line, across)[:: self.way]
+            yield Tile(row, column, value if scale is None else np.log1p(value, out=value))
 
     def survey(self, columns: Array) -> Survey:
         totals, entries, least, most, whole = np.zeros(self.shape[0]), 0, 0.0, 0.0, True
-        for row, _, value in self.tiles(np.arange(self.shape[0]), columns):
-            _add_up(row, value, totals)
-            entries += len(value)
-            least, most = min(least, value.min(initial=0)), max(most, value.max(initial=0))
-            whole = whole and bool((value == np.rint(value)).all())
+        outer, inner = (np.ones(self.shape[0], bool), columns >= 0)[:: self.way]
+        for lines, block in self._blocks(outer):
+            by_row = self.way == 1
+            found = _survey(*block, outer[lines], inner, totals[lines] if by_row else totals, by_row)
+            entries, least, most = entries + found[0], min(least, found[1]), max(most, found[2])
+            whole = whole and found[3]
         if broken := int((~np.isfinite(totals)).sum()):
             raise InputError(
                 f"{self.path.name} has missing or infinite values in {broken:,} rows. Remove or fill them."
@@ -118,27 +115,38 @@ class Matrix:
             _accumulate(group, column, value, sums, entries)
         return sums, entries
 
+    def _blocks(self, wanted: Array) -> Iterator[tuple[slice, tuple[Array, Array, Array]]]:
+        """Runs of the lines that are stored together, in compressed form, but for runs with no wanted line."""
+        if stamp(self.path) != self.version:
+            raise InputError(f"{self.path.name} changed while it was in use. Run the command again.")
+        width = self.shape[:: self.way][1]
+        with opened(self.path) as file:
+            edges, read = _reader(file[self.key], len(wanted), width)
+            if len(edges) != len(wanted) + 1 or edges[0] or (np.diff(edges) < 0).any():
+                raise ValueError("its sparse matrix is damaged")
+            cuts = np.unique(np.append(np.searchsorted(edges, np.arange(0, edges[-1], TILE)), len(wanted)))
+            for start, stop in pairwise(cuts):
+                if wanted[start:stop].any():
+                    indices, values = read(start, stop)
+                    whole = len(indices) == len(values) == edges[stop] - edges[start]
+                    if not whole or indices.min(initial=0) < 0 or indices.max(initial=0) >= width:
+                        raise ValueError("its sparse matrix is damaged")
+                    indices = indices.astype(np.int32, copy=False).view(np.uint32)
+                    values = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+                    own_edges = (edges[start : stop + 1] - edges[start]).view(np.uint64)
+                    yield slice(start, stop), (own_edges, indices, values)
 
-def _blocks(stored: Any, wanted: Array, width: int) -> Iterator[tuple[slice, Array, Array, Array]]:
-    """Runs of whole lines in compressed form, but for runs with no wanted line."""
+
+def _reader(stored: Any, lines: int, width: int) -> tuple[Array, Callable[[int, int], tuple[Array, Array]]]:
+    """Where each line's entries start, and a function that gives the indices and values of a run of lines."""
     if "column-order" in stored.attrs:
         stored = np.column_stack([stored[name][:] for name in stored.attrs["column-order"]])
-    sparse = isinstance(stored, h5py.Group)
-    edges = stored["indptr"][:].astype(np.int64) if sparse else np.arange(len(wanted) + 1) * width
-    if len(edges) != len(wanted) + 1 or edges[0] or (np.diff(edges) < 0).any():
-        raise ValueError("its sparse matrix is damaged")
-    start = 0
-    while start < len(wanted):
-        stop = max(start + 1, int(np.searchsorted(edges, edges[start] + TILE, "right")) - 1)
-        lines, entries = slice(start, stop), slice(edges[start], edges[stop])
-        if wanted[lines].any() and edges[stop] > edges[start]:
-            indices = stored["indices"][entries] if sparse else np.tile(np.arange(width, dtype=np.int32), stop - start)
-            values = stored["data"][entries] if sparse else stored[lines].ravel()
-            whole = len(indices) == len(values) == edges[stop] - edges[start]
-            if not whole or indices.min() < 0 or indices.max() >= width:
-                raise ValueError("its sparse matrix is damaged")
-            yield lines, edges[start : stop + 1] - edges[start], indices.astype(np.int32, copy=False), values
-        start = stop
+    if isinstance(stored, h5py.Group):
+        group: Any = stored
+        edges, indices, values = group["indptr"][:].astype(np.int64), group["indices"], group["data"]
+        return edges, lambda a, b: (indices[edges[a] : edges[b]], values[edges[a] : edges[b]])
+    across = np.arange(width, dtype=np.int32)
+    return np.arange(lines + 1) * width, lambda a, b: (np.tile(across, b - a), stored[a:b].ravel())
 
 
 @kernel
@@ -152,7 +160,7 @@ def _select(
             continue
         first = count
         for entry in range(edges[line], edges[line + 1]):
-            index = np.uint32(indices[entry])
+            index = indices[entry]
             if inner[index] < 0 or values[entry] == 0:
                 continue
             value = values[entry] * outer_factor[line] * inner_factor[index]
@@ -165,9 +173,22 @@ def _select(
 
 
 @kernel
-def _add_up(row: Array, value: Array, totals: Array) -> None:
-    for entry in range(len(row)):
-        totals[np.uint32(row[entry])] += value[entry]
+def _survey(
+    edges: Array, indices: Array, values: Array, outer: Array, inner: Array, totals: Array, by_row: bool
+) -> tuple[int, float, float, bool]:
+    entries, least, most, whole = 0, 0.0, 0.0, True
+    for line in np.flatnonzero(outer):
+        total = 0.0
+        for entry in range(edges[line], edges[line + 1]):
+            if inner[indices[entry]]:
+                value = float(values[entry])
+                total, entries = total + value, entries + (value != 0)
+                least, most, whole = min(least, value), max(most, value), whole and value == np.rint(value)
+                if not by_row:
+                    totals[indices[entry]] += value
+        if by_row:
+            totals[line] = total
+    return entries, least, most, whole
 
 
 @kernel

@@ -75,16 +75,16 @@ def _joins(mark: str, labels: set[str], features: Collection[str]) -> bool:
     def is_known(piece: str) -> bool:
         return piece in labels or piece in features or bool(USUAL_CONTROL.fullmatch(piece))
 
-    joined = [label.split(mark) for label in labels if mark in label and not is_known(label)]
-    pieces = [[piece.strip() for piece in each] for each in joined]
-    repeats = Counter(piece for each in pieces for piece in each)
-    # A target that occurs in combinations alone is still no number, dose or guide.
-    plausible = [
-        any(map(is_known, each))
-        and all(is_known(piece) or re.match(r"(?!s?g\d|p[A-Z])[^\W\d]", piece) for piece in each)
-        for each in pieces
-    ]
-    return bool(joined) and sum(plausible) > len(joined) / 2 and sum(map(is_known, repeats)) >= len(repeats) / 4
+    def is_target(piece: str) -> bool:
+        """One that occurs in combinations alone is still no number, guide or common suffix."""
+        rare = repeats[piece] <= max(2, len(joined) / 4)
+        return is_known(piece) or (rare and bool(re.match(r"(?!s?g\d|p[A-Z])[^\W\d]", piece)))
+
+    whole = {label for label in labels if label in features or USUAL_CONTROL.fullmatch(label)}
+    joined = [[piece.strip() for piece in label.split(mark)] for label in labels - whole if mark in label]
+    repeats = Counter(piece for each in joined for piece in each)
+    plausible = sum(any(map(is_known, each)) and all(map(is_target, each)) for each in joined)
+    return plausible > len(joined) / 3 and sum(map(is_known, repeats)) >= len(repeats) / 4
 
 
 def _controls(labels: list[str], naming: Naming, data: Data, where: str) -> frozenset[str]:

@@ -89,7 +89,7 @@ def score(
             Scored(
                 **each._asdict(),
                 kind=kind_of(each.perturbation, known, known_targets),
-                cells=observed.cells[asked[row]],
+                cells=int(observed.cells[asked[row]]),
                 de_genes=differing[row].sum(),
                 scores={
                     name: {metric: None if np.isnan(values[row]) else values[row] for metric, values in own.items()}

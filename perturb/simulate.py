@@ -1,7 +1,7 @@
 """Simulated screens with structure that a model can learn, written a block of cells at a time.
 
 Genes belong to programmes, whose activity varies between cells. A genetic target moves its own programme, so its effect
-can be told from co-expression. Drugs saturate with dose, cytokines rise with time, and combinations fall short of a sum.
+can be told from co-expression. Drugs saturate with dose, cytokines rise with time, and pairs fall short of a sum.
 """
 
 from itertools import combinations, product

@@ -77,7 +77,9 @@ def _dots(axes: Axes, series: Series, metric: str, exploratory: set[str]) -> Non
     names = sorted(series["best"], key=series["best"].__getitem__)
     rows = np.arange(len(names))
     if series[MODEL]:
-        axes.hlines(rows, *([series[key][name] for name in names] for key in (MODEL, "best")), color="#d5dae0")
+        axes.hlines(
+            rows, [series[MODEL][name] for name in names], [series["best"][name] for name in names], color="#d5dae0"
+        )
     for key, label, style in (
         ("best", "Best baseline", {"marker": "o", "color": ORANGE, "markerfacecolor": "none", "markersize": 7.5}),
         (MODEL, "Model", {"marker": "o", "color": BLUE, "markersize": 4.5}),

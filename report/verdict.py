@@ -5,6 +5,7 @@ from typing import Any
 
 from ..perturb.comparison import Comparison, by_variant, compare, confirmatory
 from ..perturb.evaluation import CEILING, MODEL, Evaluation, Scored, by_perturbation, groups, means
+from ..perturb.profile import FEATURES
 from ..study.workspace import FORMAT
 
 PREDICTORS = {
@@ -54,6 +55,7 @@ def sentences(evaluations: Sequence[Evaluation]) -> list[str]:
         return [f"No predictions were given. The baseline to beat is {best}, {how}."]
     clean = confirmatory(runs)
     result, count = compare(clean or runs), len(compare(runs).model)
+    top = compare(clean or runs, "mse_top20")
     opening = OPENINGS[result.outcome].format(best=named(result.baselines))
     size = f"its squared error is {gain(result)}"
     if result.same_as == result.baselines:
@@ -64,11 +66,14 @@ def sentences(evaluations: Sequence[Evaluation]) -> list[str]:
     tested = f"{len(result.model):,} {runs[0].stage} perturbation{'s' * (len(result.model) != 1)}"
     stated = [
         (True, f"{opening} on {tested}: {size}."),
-        (not result.same_as, f"On the 20 genes that change most it is {gain(compare(clean or runs, 'mse_top20'))}."),
+        (
+            not result.same_as,
+            f"On the 20 {FEATURES[runs[0].modality]} that change most it is {gain(top)}.",
+        ),
         (not clean, "This is exploratory: these perturbations had a part in choosing the model."),
         (
             count > len(result.model),
-            f"With the {count - len(result.model):,} exploratory ones, which had a part in choosing the model, "
+            f"With {count - len(result.model):,} more that had a part in choosing the model, and so are exploratory, "
             f"the squared error is {gain(compare(runs))}.",
         ),
         (not runs[0].validated, "No perturbation was left for validation, so the baseline was fixed in advance."),
@@ -89,6 +94,8 @@ def gain(result: Comparison) -> str:
 
 
 def change(gain: float) -> str:
+    if gain < -1:
+        return "over 100 times as high" if gain < -99 else f"{1 - gain:.1f} times as high"
     return f"{abs(gain):.{1 if abs(gain) < 0.1 else 0}%} {'lower' if gain >= 0 else 'higher'}"
 
 
