@@ -2,16 +2,16 @@
 
 import logging
 
-from prefect import flow
-
 from ..retrieval import Indexed, Library
 from ..study.literature import Literature
 from ..study.sections import from_environment_alone
+from ..tasks.artifacts import tracked
+from .naming import flow_of
 
 log = logging.getLogger("cellwright")
 
 
-@flow(name="index-literature", persist_result=False)
+@flow_of("index-literature", "library")
 def index_literature(paths: list[str], library: str) -> Indexed:
     """Indexes new and changed papers, and forgets removed ones. A file that cannot be read is named and skipped.
 
@@ -20,7 +20,7 @@ def index_literature(paths: list[str], library: str) -> Indexed:
         library: The library's folder. It is made if need be.
     """
     with Library(library, from_environment_alone(Literature)) as opened:
-        done = opened.index(*paths)
+        done = opened.index(*paths, track=tracked)
     for problem in done.skipped:
         log.warning("Skipped: %s", problem)
     log.info(done.summary())

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
@@ -13,7 +14,7 @@ from ..study.errors import InputError
 from ..study.files import digest, stamp
 from ..study.literature import Literature
 from ..study.locks import locked
-from ..study.progress import tracked
+from ..study.progress import console, tracked
 from . import embedding, store
 from .corpus import files_under, read_papers
 from .records import Passage, spread
@@ -22,6 +23,9 @@ if TYPE_CHECKING:
     from .dense import DenseIndex
 
 BATCH = 256
+NEWS_SECONDS = 30
+
+Tracker = Callable[[list[Path], str, int], Iterable[Path]]
 
 log = logging.getLogger("cellwright")
 
@@ -64,7 +68,7 @@ class Library:
         with store.opened(self.folder) as held:
             return held.counts()[1]
 
-    def index(self, *paths: Path | str, alone: bool = False) -> Indexed:
+    def index(self, *paths: Path | str, alone: bool = False, track: Tracker = tracked) -> Indexed:
         """Reads new and changed files under `paths`, and forgets those gone from there or, if `alone`, all others."""
         roots = [Path(path).expanduser().resolve() for path in paths]
         files = {file: name for root in roots for file, name in files_under(root).items()}
@@ -81,12 +85,11 @@ class Library:
             stamps = {file: digest(stamp(file)) for file in files}
             stale = [file for file in files if known.get(file) != stamps[file]]
             done.unchanged = len(files) - len(stale)
-            for file in tracked(stale, "Indexing", len(stale)):
+            for file in track(stale, "Indexing", len(stale)):
                 try:
                     papers = read_papers(file, files[file])
                 except InputError as error:
-                    done.skipped.append(str(error))
-                    gone += [file] * (file in known)
+                    done.skipped.append(str(error) + " Its last readable version stays." * (file in known))
                     continue
                 self._embed(model, file, {key: text for each in papers for key, text in store.wordings(each).items()})
                 with store.opened(self.folder, writing=True) as held:
@@ -137,9 +140,13 @@ class Library:
         """Each batch is kept at once, so an interrupted run resumes."""
         with store.opened(self.folder) as held:
             keys = sorted(held.lacking(wordings), key=lambda key: len(wordings[key]))
-        batches = [keys[start : start + BATCH] for start in range(0, len(keys), BATCH)]
+        starts, told = range(0, len(keys), BATCH), time.monotonic()
         log.info("Indexing %s: %s new passages", file.name, f"{len(keys):,}")
-        for batch in tracked(batches, "Embedding", len(batches)):
+        for start in tracked(starts, "Embedding", len(starts)):
+            if not console.is_terminal and time.monotonic() > told + NEWS_SECONDS:
+                log.info("Embedded %s of them", f"{start:,}")
+                told = time.monotonic()
+            batch = keys[start : start + BATCH]
             vectors = embedding.embed(model, [wordings[key] for key in batch], "document")
             with store.opened(self.folder, writing=True) as held:
                 held.put_vectors(zip(batch, map(bytes, vectors.astype(store.VECTOR)), strict=True))

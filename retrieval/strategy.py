@@ -11,6 +11,7 @@ from .words import keywords
 
 NEW_WORDS = 3
 PER_PAPER = {"breadth": 1, "depth": 3}
+INHERITED = 0.9  # of a followed passage's worth, for the best that it leads to
 
 
 class Step(NamedTuple):
@@ -24,50 +25,47 @@ class Step(NamedTuple):
 
 @dataclass
 class Lead:
-    """One of the caller's queries, and what came of it. A later pass counts for less, so that it cannot stray far."""
+    """One of the caller's queries, and what came of it. A passage is worth less the further it is from that query."""
 
     query: str
+    find: Callable[[str, Step], list[Passage]]
     passages: dict[str, Passage] = field(default_factory=dict)
-    votes: dict[str, float] = field(default_factory=dict)
+    worth: dict[str, float] = field(default_factory=dict)
     followed: set[str] = field(default_factory=set)
 
     def best(self) -> list[Passage]:
-        return sorted(self.passages.values(), key=lambda passage: -self.votes[passage.id])
+        return sorted(self.passages.values(), key=lambda passage: -self.worth[passage.id])
 
-    def widened(self, number: int) -> tuple[str, Step]:
-        """Adds the words that the most papers found so far have in common."""
-        words: dict[str, dict[str, None]] = {}
-        for passage in self.best():
-            words.setdefault(passage.document, {}).update(dict.fromkeys(keywords(passage.text)))
-        own = set(keywords(self.query))
-        shared = Counter(word for each in words.values() for word in each if word not in own and len(word) > 3)
-        added = [word for word, papers in shared.most_common(NEW_WORDS) if papers > 1]
-        return " ".join([self.query, *added]), Step(number, "breadth", self.query)
+    def widen(self, number: int) -> None:
+        """Adds the words that the titles found so far have in common."""
+        titles, own = dict.fromkeys(passage.title for passage in self.best()), keywords(self.query)
+        shared = Counter(word for title in titles for word in keywords(title) if word not in own)
+        added = [word for word, count in shared.most_common(NEW_WORDS) if count > 1]
+        self._take(" ".join([self.query, *added]), Step(number, "breadth", self.query), 1 / number)
 
-    def deepened(self, number: int) -> tuple[str, Step] | None:
+    def deepen(self, number: int) -> None:
         """Adds the title of the best paper that has not been followed yet."""
-        if not (best := next((each for each in self.best() if each.document not in self.followed), None)):
-            return None
-        self.followed.add(best.document)
-        return f"{self.query} {best.title}", Step(number, "depth", self.query, best.id)
+        if best := next((each for each in self.best() if each.document not in self.followed), None):
+            self.followed.add(best.document)
+            step = Step(number, "depth", self.query, best.id)
+            self._take(f"{self.query} {best.title}", step, INHERITED * self.worth[best.id])
 
-    def take(self, found: Sequence[Passage], number: int) -> None:
-        for rank, passage in enumerate(found, 1):
+    def _take(self, query: str, step: Step, worth: float) -> None:
+        for rank, passage in enumerate(self.find(query, step), 1):
             self.passages.setdefault(passage.id, passage)
-            self.votes[passage.id] = self.votes.get(passage.id, 0) + 1 / (number * rank)
+            self.worth[passage.id] = max(self.worth.get(passage.id, 0), worth / rank)
 
 
 def explore(
     queries: Sequence[str], find: Callable[[str, Step], list[Passage]], most_passes: int
 ) -> tuple[list[Passage], bool]:
     """What each query led to, in turn so that none is crowded out, and whether the last pass found nothing new."""
-    leads = [Lead(query) for query in dict.fromkeys(queries)]
+    leads = [Lead(query, find) for query in dict.fromkeys(queries)]
     seen: set[str] = set()
     exhausted = False
     for number in range(1, most_passes + 1):
         for lead in leads:
-            if planned := lead.widened(number) if number % 2 else lead.deepened(number):
-                lead.take(find(*planned), number)
+            (lead.widen if number % 2 else lead.deepen)(number)
         found = {name for lead in leads for name in lead.passages}
         if exhausted := found == seen:
             break

@@ -100,14 +100,16 @@ class Service(ABC):
             wait = self._interval * 2 ** (attempt + 1)
             try:
                 response = self.send(url, question)
+                self._pace.next_at = time.monotonic() + self._interval
                 if response.is_success:
-                    self._pace.next_at = time.monotonic() + self._interval
                     return response.content, read(response.content)
                 cause, wait = f"HTTP {response.status_code}", _retry_after(response) or wait
+                if response.status_code == 400:
+                    raise ServiceError(f"{self.name} refused a query ({cause}). If you gave it a key, check that.")
                 if response.status_code != 429 and not response.is_server_error:
-                    self._pace.next_at = time.monotonic() + self._interval
-                    raise ServiceError(f"{self.name} refused a query ({cause}). Check its address and any key.")
-            except httpx.HTTPError as error:
+                    cause += "; check its address and any key"
+                    break
+            except (httpx.HTTPError, httpx.InvalidURL) as error:
                 cause = "it timed out" if isinstance(error, httpx.TimeoutException) else "no connection"
             except MALFORMED:
                 cause = "its reply was an error, or could not be read"

@@ -63,6 +63,9 @@ def test_only_what_changed_is_embedded(tmp_path, corpus, embedded):
         assert (done.changed, done.removed, done.papers, embedded[4:]) == (1, 1, 3, ["Whales\nWhales sing at night."])
         titles = {passage.title[:6] for passage in opened.search("nitrogen CRISPR")}
         assert titles == {"Aspiri", "Whales", "Lympho"}
+        (tmp_path / "papers/corpus.jsonl").write_text("{")
+        done = opened.index(tmp_path / "papers")
+        assert done.papers == 3 and done.skipped[0].endswith("Its last readable version stays.")
 
 
 def test_an_interrupted_run_resumes(tmp_path, corpus, embedded, monkeypatch):

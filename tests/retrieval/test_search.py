@@ -26,9 +26,9 @@ def lines(text):
     [(9, "breadth depth breadth depth", "a b c", True), (2, "breadth depth", "a b", False)],
 )
 def test_passes_alternate_until_nothing_new_appears(most_passes, kinds, documents, exhausted):
-    """Only a's title leads to b, and only the word that those two share leads to c."""
-    a, b, c = (Paper(document=name, title=f"Title-{name}", source="").passage("latent " + name) for name in "abc")
-    results, steps = {"start": [a], "start Title-a": [a, b], "start latent": [a, c]}, []
+    """Only a's title leads to b, and only the word that those two titles share leads to c."""
+    a, b, c = (Paper(document=name, title=f"Latent {name}", source="").passage(name) for name in "abc")
+    results, steps = {"start": [a], "start Latent a": [a, b], "start latent": [a, c]}, []
 
     def find(query, step):
         steps.append(step.kind)
