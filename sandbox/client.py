@@ -89,7 +89,9 @@ def run_script(
 
     Where the system offers no confinement, only a `trusted` script runs, and then under the limits alone.
     """
-    if (reason := confine.unavailable()) and not (trusted and hasattr(os, "fork")):
+    if not hasattr(os, "fork"):
+        raise CellwrightError("Scripts cannot be run on Windows itself. Run Cellwright under WSL.")
+    if (reason := confine.unavailable()) and not trusted:
         raise CellwrightError(reason)
     environment = ENVIRONMENT | FOR_TRAINING | dict.fromkeys(THREAD_VARIABLES, str(threads))
     environment |= _inherited(["LD_LIBRARY_PATH"])  # a cluster's Python may not start without it

@@ -15,7 +15,7 @@ from . import seccomp
 
 REMEDY = (
     "Free-form code needs Linux 5.13 or later, on x86-64 or ARM64, with Landlock and seccomp enabled. "
-    "Run it on such a machine or virtual machine. Unedited specs run anywhere, and so do unedited recipes."
+    "Run it on such a machine or virtual machine. Unedited specs run anywhere, and unedited recipes need no sandbox."
 )
 
 # They tell the helper where compiled code is cached if the installation is read-only. No job sees them.

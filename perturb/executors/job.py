@@ -12,8 +12,9 @@ from pydantic import BaseModel
 
 from ... import sandbox
 from ...study.errors import CellwrightError
-from ...study.files import draft_of, write_text
+from ...study.files import write_text
 from ...study.workspace import FORMAT
+from .folders import building
 
 
 class Terms(BaseModel):
@@ -32,7 +33,6 @@ class Order(BaseModel):
     trusted: bool  # an unedited recipe, which also runs where nothing can be confined
     data: Path
     seed: int
-    predicts: bool = True
     terms: Terms
 
 
@@ -81,15 +81,11 @@ class Job:
 
     def run(self) -> None:
         """Leaves `done` or `error`."""
-        draft = draft_of(self.done)
         try:
-            _work(Order.model_validate_json((self.folder / "job.json").read_bytes()), draft)
-            if not self.done.exists():
-                draft.rename(self.done)
-        except CellwrightError as error:
+            with building(self.done) as draft:
+                _work(Order.model_validate_json((self.folder / "job.json").read_bytes()), draft)
+        except (CellwrightError, OSError) as error:
             self.fail(str(error))
-        finally:
-            shutil.rmtree(draft, ignore_errors=True)
 
 
 def predict(script: str, trusted: bool, model: Path, requests: Path, out: Path, terms: Terms) -> None:
@@ -107,10 +103,9 @@ def _work(order: Order, folder: Path) -> None:
     start, model, terms = time.monotonic(), folder / "model", order.terms
     arguments = ["train", "--data", str(order.data), "--model", str(model), "--seed", str(order.seed)]
     _call(order.script, order.trusted, arguments, [order.data], model, terms)
-    if order.predicts:
-        left = replace(terms.bounds, seconds=round(terms.bounds.seconds - (time.monotonic() - start), 1))
-        terms = terms.model_copy(update={"bounds": left})
-        predict(order.script, order.trusted, model, order.data / "requests.csv", folder / "predictions.h5ad", terms)
+    left = replace(terms.bounds, seconds=round(terms.bounds.seconds - (time.monotonic() - start), 1))
+    terms = terms.model_copy(update={"bounds": left})
+    predict(order.script, order.trusted, model, order.data / "requests.csv", folder / "predictions.h5ad", terms)
     receipt = Receipt(node=platform.node(), seconds=time.monotonic() - start, confined=not sandbox.unavailable())
     write_text(folder / "receipt.json", receipt.model_dump_json())
 

@@ -5,6 +5,8 @@ import queue
 import threading
 from collections.abc import Iterator
 
+import psutil
+
 from ... import sandbox
 from ...study.compute import Training
 from .job import Job, Order, Terms
@@ -16,10 +18,10 @@ def terms(training: Training, threads: int | None = None) -> Terms:
 
 
 class Pool:
-    def __init__(self, training: Training, tasks: int) -> None:
-        """By default, as many at once as the cores allow and the memory holds if each goes up to its limit."""
-        memory_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
-        room = min(_cores() // (training.train_threads or 1), memory_mb // training.train_memory_mb)
+    def __init__(self, training: Training, tasks: int, values: int = 0) -> None:
+        """By default, as many at once as there are cores, and memory for the libraries and four copies of `values`."""
+        task_mb = min(1024 + (4 * 4 * values >> 20), training.train_memory_mb)
+        room = min(_cores() // (training.train_threads or 1), (psutil.virtual_memory().available >> 20) // task_mb)
         self._workers = max(1, min(training.parallel_tasks or room, tasks))
         self.terms = terms(training, max(1, min(_cores() // self._workers, 8)))
 
@@ -34,8 +36,6 @@ class Pool:
             while job := waiting.get():
                 try:
                     job.run()
-                except OSError as error:
-                    job.fail(str(error))
                 finally:
                     ended.put(job)
 

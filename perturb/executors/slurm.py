@@ -27,7 +27,9 @@ ENDINGS = {
     "FORGOTTEN": "It ended with no result, and Slurm no longer says why.",
     **dict.fromkeys(["FAILED", "NODE_FAIL", "BOOT_FAIL", "PREEMPTED", "DEADLINE"], "It failed."),
 }
-NEVER_STARTS = re.compile(r"Partition(TimeLimit|Config)|BadConstraints|Invalid(Account|QOS)|(QOS|Assoc)Max\w*PerJob")
+NEVER_STARTS = re.compile(r"PartitionTimeLimit|(QOS|Assoc)Max\w*PerJob")
+ASKS_FOR_GPUS = re.compile(r"--gres[= ]\S*gpu|--gpus|^-G")
+LAST_WORDS = {"DUE TO TIME LIMIT": "TIMEOUT", "oom.kill": "OUT_OF_MEMORY", r"CANCELLED AT \S+ \*": "CANCELLED"}
 OUTAGE_SECONDS = 600  # for which a controller may not answer
 LAG_SECONDS = 60  # for which a shared disk may not show what a node wrote
 
@@ -49,7 +51,7 @@ class Cluster:
             bounds = replace(bounds, seconds=1e9)
         if slurm.memory and "train_memory_mb" not in given:
             bounds = replace(bounds, memory_mb=1 << 30)
-        asked = slurm.gpus not in (None, "0") or any("gpu" in option for option in slurm.options)
+        asked = slurm.gpus not in (None, "0") or any(map(ASKS_FOR_GPUS.search, slurm.options))
         self.terms = terms.model_copy(update={"bounds": bounds, "gpu": terms.gpu and asked})
 
     def check(self) -> None:
@@ -62,14 +64,19 @@ class Cluster:
             raise InputError(f"{error} Correct [slurm] in design.toml, or pass --local.") from None
 
     def run(self, orders: dict[Job, Order]) -> Iterator[Job]:
-        """Yields each job as it ends. One that was submitted before, and not yet collected, is not submitted again."""
-        live = {folder: entry.id for folder, entry in self._queue() if entry.state not in ENDINGS}
+        """Yields each job as it ends. One that an earlier run submitted is collected, unless it has been cancelled."""
+        queue = self._queue()
+        live = {folder: entry for folder, entry in queue if entry.state not in (*ENDINGS, "COMPLETING")}
         waiting: dict[Job, str] = {}
         for job, order in orders.items():
-            record = job.folder / "submitted"
-            if earlier := live.get(job.folder) or (record.exists() and record.read_text()):
-                log.info(f"Reattached to Slurm job {earlier}: {job.name}")
-            waiting[job] = earlier or self._submit(job, order)
+            earlier = live.get(job.folder)
+            if not earlier and (record := job.folder / "submitted").exists():
+                earlier = _find(job, record.read_text(), queue)
+            if earlier and earlier.state != "CANCELLED":
+                log.info(f"Reattached to Slurm job {earlier.id}: {job.name}")
+                waiting[job] = earlier.id
+            else:
+                waiting[job] = self._submit(job, order)
         log.info(f"Waiting for Slurm. You can log out and run this again. To stop: scancel --name {self._name}")
         return self._poll(waiting)
 
@@ -105,14 +112,14 @@ class Cluster:
         while waiting:
             time.sleep(pause := min(2 * pause, self._slurm.poll_seconds))
             try:
-                entries = {entry.id: entry for _, entry in self._queue()}
+                queue = self._queue()
             except CellwrightError as error:
                 if time.monotonic() - answered < OUTAGE_SECONDS:
                     continue
                 raise CellwrightError(f"{error} The jobs are not lost: run this again to reattach.") from None
             answered = time.monotonic()
             for job, number in list(waiting.items()):
-                entry = entries.get(number) or _past(number)
+                entry = _find(job, number, queue)
                 if job not in seen or seen[job][0] != entry:
                     seen[job] = entry, answered
                     if entry.state == "PENDING" and entry.reason != "None":
@@ -129,23 +136,30 @@ def _settle(job: Job, entry: Entry, unchanged_seconds: float) -> bool:
         _command("scancel", entry.id)
         job.fail(f"Slurm job {entry.id} could never start ({entry.reason}), and was cancelled. Correct [slurm].")
         return True
-    if job.done.exists():
+    if entry.state not in ("PENDING", "RUNNING") and job.done.exists():  # a shared disk remembers an early no
         return True
     if entry.state not in ENDINGS or (entry.state == "COMPLETED" and unchanged_seconds < LAG_SECONDS):
         return False
     if not job.error or entry.state in ("TIMEOUT", "OUT_OF_MEMORY", "CANCELLED"):
-        printed = path.read_text(errors="replace")[-2000:] if (path := job.folder / "slurm.log").exists() else ""
-        job.fail(f"Slurm job {entry.id} ({entry.state}): {ENDINGS[entry.state]}\n{printed}".strip())
+        job.fail(f"Slurm job {entry.id} ({entry.state}): {ENDINGS[entry.state]}\n{_printed(job)}".strip())
     return True
 
 
-def _past(number: str) -> Entry:
-    """The queue forgets a job minutes after its end, and not every cluster keeps accounts."""
+def _find(job: Job, number: str, queue: list[tuple[Path, Entry]]) -> Entry:
+    """The queue forgets a job minutes after its end, and not every cluster keeps accounts. That leaves the log."""
+    if entry := next((entry for _, entry in queue if entry.id == number), None):
+        return entry
     try:
-        words = _command("sacct", "--noheader", "--allocations", "--parsable2", "--format=State", "-j", number).split()
+        states = _command("sacct", "--noheader", "--allocations", "--parsable2", "--format=State", "-j", number).split()
     except CellwrightError:
-        words = []
-    return Entry(number, words[0] if words and words[0] in ENDINGS else "FORGOTTEN")
+        states = []
+    states += [state for words, state in LAST_WORDS.items() if re.search(words, _printed(job))]
+    unexplained = "FORGOTTEN" if (job.folder / "slurm.log").exists() else "CANCELLED"  # before it started
+    return Entry(number, next((state for state in states if state in ENDINGS), unexplained))
+
+
+def _printed(job: Job) -> str:
+    return path.read_text(errors="replace")[-2000:] if (path := job.folder / "slurm.log").exists() else ""
 
 
 def _command(*words: str) -> str:
