@@ -21,6 +21,8 @@ def init(
     from .output import printable
 
     if screen := _lone_screen(folder):
+        if um_per_px or question:
+            raise InputError(f"{screen.name} is a screen. Leave out --um-per-px and --question, which are for slides.")
         from ..perturb.survey import write_design
 
         name, (found, doubts) = "design.toml", write_design(screen)

@@ -15,7 +15,7 @@ from ..study.files import stamp
 from ..study.kernel import Array, kernel
 from ..study.packed import decoding
 
-TILE = 1 << 17  # entries
+TILE = 1 << 19  # entries
 LARGEST_LOG = 30
 
 

@@ -102,5 +102,7 @@ def _scatter(axes: Axes, series: Series, metric: str) -> None:
         axes.set(xlabel=f"{metric} of the best baseline", ylabel="Perturbations")
         return
     axes.plot(list(best.values()), [series[MODEL][name] for name in best], "o", color=BLUE, markersize=3, alpha=0.6)
+    limits = (0, 1.05 * max(*best.values(), *series[MODEL].values()))
+    axes.set(xlim=limits, ylim=limits)
     axes.axline((0, 0), slope=1, color=GREY, linewidth=1)
     axes.set(xlabel=f"{metric} of the best baseline", ylabel=f"{metric} of the model (better below the line)")

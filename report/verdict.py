@@ -56,6 +56,7 @@ def sentences(evaluations: Sequence[Evaluation]) -> list[str]:
     clean = confirmatory(runs)
     result, count = compare(clean or runs), len(compare(runs).model)
     top = compare(clean or runs, "mse_top20")
+    rival = _rival(clean or runs)
     opening = OPENINGS[result.outcome].format(best=named(result.baselines))
     size = f"its squared error is {gain(result)}"
     if result.same_as == result.baselines:
@@ -70,15 +71,24 @@ def sentences(evaluations: Sequence[Evaluation]) -> list[str]:
             not result.same_as,
             f"On the 20 {FEATURES[runs[0].modality]} that change most it is {gain(top)}.",
         ),
+        (result.outcome == "beats" and rival, f"Another baseline ({rival}) has less error on them than the model."),
         (not clean, "This is exploratory: these perturbations had a part in choosing the model."),
         (
             count > len(result.model),
-            f"With {count - len(result.model):,} more that had a part in choosing the model, and so are exploratory, "
-            f"the squared error is {gain(compare(runs))}.",
+            f"Counting {count - len(result.model):,} more that had a part in choosing the model, "
+            f"the squared error is {gain(compare(runs))}, which is exploratory.",
         ),
         (not runs[0].validated, "No perturbation was left for validation, so the baseline was fixed in advance."),
     ]
     return [sentence for holds, sentence in stated if holds]
+
+
+def _rival(runs: list[Evaluation]) -> str:
+    """A baseline that validation did not choose may still do better than the model."""
+    rows = table([each for run in runs for each in run.conditions])
+    complete = [name for name in rows if name == MODEL or all(name in run.baseline_mse for run in runs)]
+    best = min(complete, key=lambda name: rows[name]["mse"])
+    return "" if best == MODEL else PREDICTORS[best]
 
 
 def named(predictors: Sequence[str]) -> str:

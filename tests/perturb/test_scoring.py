@@ -14,7 +14,7 @@ from support.screens import cells_of, logged, saved
 from typer.testing import CliRunner
 
 from cellwright.cli.evaluate import app
-from cellwright.perturb import baselines, differential, metrics
+from cellwright.perturb import baselines, differential, evaluation, metrics
 from cellwright.perturb.comparison import Comparison
 from cellwright.perturb.conditions import Condition
 from cellwright.perturb.observed import observe
@@ -62,11 +62,10 @@ def test_public_screens_give_the_independent_values(data, name):
 
     screen = Screen.open(path)
     names = screen.profile.perturbations
-    every = [
-        each
-        for part in (names[:10], names[10:])
-        for each in score(screen, make_splits(screen, Splitting(test=part))[0], None, "test").conditions
-    ]
+    splits = [Split(name=name, train=sorted(set(names) - {name}), validation=[], test=[name]) for name in names]
+    every = [score(screen, split, None, "test").conditions[0] for split in splits]
+    for baseline, scores in expected["leave_one_out"].items():
+        assert_same(evaluation.means(every, baseline), scores)
     assert {each.perturbation: each.de_genes for each in every} == {
         canonical(k): n for k, n in expected["n_de"].items()
     }
@@ -234,12 +233,18 @@ def additive(means, name):
         (lambda means, name: means.loc[name] + 1, {}, "is worse than the best baseline"),
         (additive, {}, r"merely equals .* \(additive\)"),
         (lambda means, _: means.loc["control"], {}, r"merely equals a baseline \(control mean\)"),
-        (nearly_true, {"exploratory": 17}, "not shown to beat .* on 1 test .* With 17 more"),
+        (nearly_true, {"exploratory": 17}, "not shown to beat .* on 1 test .* Counting 17 more"),
         (nearly_true, {"exploratory": 18}, "This is exploratory"),
     ],
 )
 def test_verdicts(scored, predict, labels, words):
     assert re.search(words, verdict(scored(predict, **labels)))
+
+
+def test_beating_a_poorly_chosen_baseline_is_qualified(scored):
+    runs = scored(lambda means, name: (means.loc[name] + means.loc["control"]) / 2)
+    words = verdict([run.model_copy(update={"best_baseline": "control_mean"}) for run in runs])
+    assert re.search(r"beats the best baseline \(control mean\).* 75% lower.*Another baseline \(ridge\)", words)
 
 
 def test_the_report_opens_with_the_verdict_and_keeps_text_as_text(scored, tmp_path):
