@@ -52,8 +52,8 @@ def read_requests(path: Path, vocabulary: Vocabulary) -> pd.DataFrame:
     for place, label in enumerate(given["perturbation"]):
         label = re.sub(r"\s*\+\s*", "+", label or "")
         name = label if label in targets else vocabulary.naming.canonical(label)
-        if not name:
-            raise InputError(f"Entry {place + 1} of {path.name} names no perturbation. Complete or remove it.")
+        if not name or not name.isprintable():
+            raise InputError(f"Entry {place + 1} of {path.name}, {label!r}, is not a name. Correct or remove it.")
         name = "+".join(sorted({targets.get(part) or targets.get(part.casefold(), part) for part in parts(name)}))
         name = CONTROL if name.casefold() in ("", CONTROL) else name
         levels = [
