@@ -1,13 +1,22 @@
 """The `[literature]` table of a study or design file."""
 
+import re
 from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from .sections import Name, Positive, Section, Texts
 
 ServiceName = Literal["pubmed", "crossref", "semantic_scholar"]
-Url = Annotated[str, Field(pattern=r"^https?://[^\s/]+\S*$")]
+
+
+def _url(given: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/]+\S*", given):
+        raise ValueError("A URL must start with http:// or https://, and hold no space")
+    return given
+
+
+Url = Annotated[str, AfterValidator(_url)]
 
 
 def _listed(given: Any) -> Any:
