@@ -22,8 +22,7 @@ class Linear:
     def fit(self, examples: Examples, rng: np.random.Generator) -> State:
         inputs, changes, weights = examples.inputs, examples.changes, examples.weights / examples.weights.sum()
         root = np.sqrt(examples.weights)[:, None]
-        state = vars(inputs) | {"strength": _strengths(examples)}
-        kernel = _kernel(inputs, inputs, state["strength"])
+        kernel = _kernel(inputs, inputs)
         average = weights @ kernel
         centred = kernel - average - average[:, None] + average @ weights  # which leaves the intercept unpenalised
         sizes, axes = np.linalg.eigh(root * centred * root.T)
@@ -37,11 +36,11 @@ class Linear:
             wanted = fitted + examples.loss.weigh(changes - fitted, changes) * (changes - fitted)
             dual = axes @ (gains * (axes.T @ (wanted - weights @ wanted)))
         dual = dual - np.outer(weights, dual.sum(0))
-        return state | {"dual": dual.astype(np.float32), "intercept": weights @ wanted - average @ dual}
+        return vars(inputs) | {"dual": dual.astype(np.float32), "intercept": weights @ wanted - average @ dual}
 
     def predict(self, state: State, inputs: Inputs) -> np.ndarray:
         trained = Inputs(**{name: state[name] for name in vars(inputs)})
-        return state["intercept"] + _kernel(inputs, trained, state["strength"]) @ state["dual"]
+        return state["intercept"] + _kernel(inputs, trained) @ state["dual"]
 
 
 class LowRank:
@@ -64,21 +63,12 @@ class LowRank:
         return state["mean"] + Linear().predict(state["linear"], inputs) @ state["programmes"]
 
 
-def _strengths(examples: Examples) -> np.ndarray:
-    """Each target's prior variance, around 1: most targets of a screen do little, and a few do much."""
-    inputs, marks = examples.inputs, examples.inputs.multi_hot()
-    power = (examples.changes**2 / examples.noise).mean(1) * examples.cells
-    excess = (power - 1 - 1 / examples.weights).clip(min=0) / inputs.parts.clip(min=1)
-    each = (excess @ marks) / marks.sum(0).clip(min=1)
-    each = each + 0.25 * each.mean() + 0.1
-    return each / each.mean()
-
-
-def _kernel(these: Inputs, those: Inputs, strength: np.ndarray) -> np.ndarray:
-    targets = (these.multi_hot() * strength) @ those.multi_hot().T + these.described.sum(1) @ those.described.sum(1).T
+def _kernel(these: Inputs, those: Inputs) -> np.ndarray:
+    own = these.multi_hot() @ those.multi_hot().T + these.described.sum(1) @ those.described.sum(1).T
+    shared = np.outer(these.parts > 0, those.parts > 0) + 0.03 * np.outer(these.parts, those.parts)
     dose, time = 1 + np.outer(these.dose - 1, those.dose - 1), 1 + np.outer(these.time - 1, those.time - 1)
     cell_type = 0.75 + 0.25 * these.cell_type @ those.cell_type.T
-    return (targets + 0.25 * np.outer(these.parts, those.parts)) * dose * time * cell_type
+    return (own + shared) * dose * time * cell_type
 
 
 def _gains(sizes: np.ndarray, power: np.ndarray) -> np.ndarray:
