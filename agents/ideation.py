@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, create_model
 
+from ..study import debate
 from ..study.attempts import Failure
 from ..study.errors import InputError
 from ..study.files import digest
@@ -18,6 +19,7 @@ from ..wsi.features import DIRECTIONAL
 from ..wsi.specs import Spec
 from ..wsi.specs.base import cells_words
 from ..wsi.vocabulary import Vocabulary
+from .biomarker_debate import ASPECTS
 from .spec_replies import ANYWHERE, available_data, one_of, spec_fields, to_spec
 from .team import Reply, Step, Team
 
@@ -91,6 +93,7 @@ class Batch(NamedTuple):
     cycle: int
     wanted: int
     best: Sequence[Idea] = ()  # in a closed loop, the ideas to build on
+    plan: Sequence[debate.Proposal] = ()  # after a debate, the chosen proposal and then the others
 
     def fields(self, earlier: list[Idea], place: int = 0) -> dict[str, Any]:
         number = max((idea.idea_number for idea in earlier), default=0) + 1 + place
@@ -106,17 +109,23 @@ class Batch(NamedTuple):
         }
 
 
-def batches(team: Team, stored: list[Idea]) -> list[Batch]:
+def batches(team: Team, stored: list[Idea], plan: Sequence[debate.Proposal] = ()) -> list[Batch]:
     """What the study asks for and its database lacks. So a command repeats itself, and more come only on request."""
     settings, generation = team.study.settings, team.study.settings.generation
-    asked = settings.question, team.model("ideator"), settings.seed, generation.cell_types
+    asked = (
+        settings.question,
+        team.model("ideator"),
+        settings.seed,
+        generation.cell_types,
+        *(each.summary for each in plan),
+    )
     keys: dict[str, tuple[Creativity, int]] = {
         digest(asked, cycle, level): (level, cycle)
         for cycle in range(1, generation.cycles + 1)
         for level in generation.creativity
     }
     lacking = {key: generation.ideas_per_cycle - sum(idea.batch == key for idea in stored) for key in keys}
-    return [Batch(key, *keys[key], wanted) for key, wanted in lacking.items() if wanted > 0]
+    return [Batch(key, *keys[key], wanted, plan=plan) for key, wanted in lacking.items() if wanted > 0]
 
 
 def propose(
@@ -134,6 +143,7 @@ def propose(
         "level": batch.level,
         "cell_types": cell_types,
         "best": [idea.statement for idea in batch.best],
+        "plan": batch.plan,
         "earlier": titles[-REMEMBERED_TITLES:],
     }
     step = Step("ideator", "propose", Proposals, _context(team, vocabulary) | facts, varied=True)
@@ -230,18 +240,26 @@ def _pairs(vocabulary: Vocabulary, level: Creativity, cell_types: int | None) ->
 def _variations(
     vocabulary: Vocabulary, batch: Batch, made: list[Idea], cell_types: int | None
 ) -> list[tuple[str, ...]]:
-    """The level's kinds of measure, on the classes of the best ideas, where that has not been tried."""
-    kinds = dict.fromkeys(kind for kind, cells in _pairs(vocabulary, batch.level, cell_types) if cells)
-    subjects = [
-        [name for field in ("cells", "other") for name in idea.spec.get(field, ())[:1]]
+    """The level's kinds of measure on the classes of the best ideas, and then those that a debate asked for."""
+    kinds = [specs.KINDS[kind] for kind, cells in dict(_pairs(vocabulary, batch.level, cell_types)).items() if cells]
+    leads = [
+        ([name for field in ("cells", "other") for name in idea.spec.get(field, ())[:1]], kinds)
         for idea in batch.best
         if idea.spec
     ]
+    leads += [
+        (
+            list(dict.fromkeys(each.choices["cells"])),
+            [kind for kind in kinds if kind in ASPECTS[each.choices["aspect"]]],
+        )
+        for each in batch.plan
+    ]
     options = [
-        (kind, *names[: 1 + ("other" in specs.KINDS[kind].model_fields and kind != "fraction")])
-        for subject in filter(None, subjects)
-        for names in (subject, subject[::-1])
-        for kind in kinds
+        (kind.model_fields["kind"].default, *names[: 1 + ("other" in kind.model_fields and kind is not specs.Fraction)])
+        for subject, fitting in leads
+        for names in itertools.permutations(subject, min(len(subject), 2))
+        for kind in fitting
+        if names
     ]
     tried = {tuple(idea.frame) for idea in made}
     return [

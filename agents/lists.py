@@ -56,7 +56,9 @@ def read_ideas(text: str) -> list[Idea]:
 
 def split_list(text: str) -> list[str]:
     """Numbered, on one line or several; bulleted; in paragraphs; or one to a line."""
-    text = re.sub(r"(?m)^[ \t]*#+[ \t]*(?=[A-Z])(.*?):?[ \t]*$", r"\n\1:\n", text)  # but "# of TILs" is a number
+    text = re.sub(
+        r"(?m)^[ \t]*#+[ \t]*(?=[A-Z])(?!.*\b(?:per|within)\b)(.*?):?[ \t]*$", r"\n\1:\n", text
+    )  # but "# of TILs" and "# CD8 per mm²" are numbers
     text = re.sub(
         r"(?m)(?<=[^\s:])[ \t]*\n[ \t]*(?=(?:in|within|of|to|from|per|with|at|among|and|or|that) )", " ", text
     )

@@ -1,6 +1,7 @@
 """Asks a study's agents for typed replies: from the cache where it can, and otherwise as a crew."""
 
 import functools
+import json
 import time
 import tomllib
 from collections.abc import Callable, Sequence
@@ -20,7 +21,11 @@ from ..study.workspace import Study, Workspace
 from .budget import Budget, tokens_in
 from .models import Completion, Model, Request, is_capable, open_model
 
-TEMPLATES = jinja2.Environment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+PROMPTS = Path(__file__).parent / "prompts"
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(PROMPTS), undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+TEMPLATES.filters["json"] = functools.partial(json.dumps, ensure_ascii=False)
 
 
 class Reply(BaseModel):
@@ -40,7 +45,7 @@ class Step(Generic[R]):
     facts: dict[str, Any] = field(default_factory=dict)
     check: Callable[[R], object] = lambda _: None  # raises ValueError for a reply that fits the type but not the study
     varied: bool = False
-    persona: str = ""  # one of several in the role's prompt file
+    most_tokens: int | None = None  # in place of the model's own limit
 
 
 class Cached(BaseModel):
@@ -88,9 +93,7 @@ class Turn:
     def __init__(self, team: Team[Any], step: Step[Any], failures: Sequence[Failure], salt: object) -> None:
         settings, file = team.study.settings, prompts(step.role)
         self.team, self.step, self.choice = team, step, settings.model_for(step.role)
-        self.persona = {
-            name: file.get("personas", {}).get(step.persona, file)[name] for name in ("role", "goal", "backstory")
-        }
+        self.persona = {name: file[name] for name in ("role", "goal", "backstory")}
         self.prompt = _template(file["tasks"][step.task]).render(step.facts).strip()
         if failures and failures[-1].code is None:
             self.prompt += f"\n\nAn earlier reply could not be used. {failures[-1].reason}"
@@ -109,7 +112,7 @@ class Turn:
             return self.reply
         limits = self.team.study.settings.limits
         model = open_model(self.choice, limits.call_seconds)
-        most_tokens = limits.reply_tokens or model.reply_tokens
+        most_tokens = self.step.most_tokens or limits.reply_tokens or model.reply_tokens
         request = Request(messages, self.schema, int(self.key[:7], 16), self.step.varied, most_tokens)
         call = Call(stage=self.team.stage, role=self.step.role, model=self.choice.model)
         with self.team.budget.spending(call, self.choice, request):
@@ -155,7 +158,7 @@ class Turn:
 
 @functools.cache
 def prompts(role: Role) -> dict[str, Any]:
-    return tomllib.loads((Path(__file__).parent / "prompts" / f"{role}.toml").read_text(encoding="utf-8"))
+    return tomllib.loads((PROMPTS / f"{role}.toml").read_text(encoding="utf-8"))
 
 
 @functools.cache

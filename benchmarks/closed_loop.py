@@ -23,7 +23,7 @@ PLANTED = [
     specs.NeighbourhoodShare(cells=("Neutrophil",), other=("Tumor",), radius_um=20),
     specs.Colocalisation(cells=("Fibroblast",), other=("Lymphocyte",), radius_um=50),
     specs.Coverage(cells=("Lymphocyte",), radius_um=30),
-    specs.NicheShare(cells=("Fibroblast",), radius_um=50),
+    specs.NicheShare(cells=("Tumor",), other=("Fibroblast",), radius_um=50),
     specs.Enrichment(cells=("Macrophage",), other=("Tumor",), radius_um=20),
 ]
 STUDY = """question = "Which features of the tumour microenvironment predict survival?"

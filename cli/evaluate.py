@@ -54,4 +54,4 @@ def evaluate(
         [verdict.PREDICTORS[name], str(row["perturbations"]), *(verdict.figure(row.get(metric)) for metric in SHOWN)]
         for name, row in verdict.table([each for run in evaluations for each in run.conditions]).items()
     ]
-    output._table(output.OUT, ["", "Perturbations", *(verdict.METRICS[metric] for metric in SHOWN)], rows)
+    output.table(output.OUT, ["", "Perturbations", *(verdict.METRICS[metric] for metric in SHOWN)], rows)

@@ -9,6 +9,7 @@ from typing import Annotated, Literal
 import typer
 
 from ..study.errors import CellwrightError, InputError
+from . import autorun, design, evaluate, guardian, literature, serving
 from .init import init
 
 app = typer.Typer(
@@ -19,6 +20,24 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command()(init)
+app.add_typer(design.app)
+app.add_typer(autorun.app)
+app.add_typer(evaluate.app)
+app.add_typer(serving.app)
+app.add_typer(literature.app, name="literature")
+
+WITH_PREFECT = {
+    "demo",
+    "discover",
+    "measure",
+    "associate",
+    "reprocess",
+    "confirm",
+    "design",
+    "autorun",
+    "predict",
+    "serve",
+}
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A folder with a study.toml.")]
@@ -46,6 +65,7 @@ def discover(
     closed_loop: Annotated[
         bool, typer.Option("--closed-loop", help="Tell each cycle which ideas scored well.")
     ] = False,
+    debate: Annotated[bool, typer.Option("--debate", help="Let experts argue towards a study plan first.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only estimate the calls, tokens and money.")] = False,
 ) -> None:
     """Turn ideas into biomarkers, test them against the outcome, and write the report."""
@@ -54,21 +74,22 @@ def discover(
     from . import choosing, output
 
     text = read_text(ideas) if ideas else None
-    opened, _ = preflight.for_discovery(study, text, closed_loop, models=not dry_run)
+    opened, _ = preflight.for_discovery(study, text, closed_loop, debate, models=not dry_run)
     from ..flows.discover import discover, estimate
 
     if dry_run:
         return output.estimate(estimate(str(opened.folder), text, closed_loop), opened.settings)
-    results = discover(str(opened.folder), text, closed_loop)
+    results = discover(str(opened.folder), text, closed_loop, debate)
     if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and choosing.ask(opened, results.run):
-        results = discover(str(opened.folder), text, closed_loop)
+        results = discover(str(opened.folder), text, closed_loop, debate)
     return output.results(results)
 
 
 @app.command()
 def check(file: Annotated[Path, typer.Argument(metavar="FILE")], as_json: AsJson = False) -> None:
     """Probe a function, ours or SPARK's, on simulated tissue."""
-    from ..study.settings import Limits, from_environment_alone
+    from ..study.agency import Limits
+    from ..study.sections import from_environment_alone
     from ..wsi.checking import check
     from . import output
 
@@ -109,6 +130,18 @@ def associate(study: StudyFolder) -> None:
     from ..flows.associate import associate
 
     output.results(associate(str(opened.folder)))
+
+
+@app.command()
+def reprocess(study: StudyFolder) -> None:
+    """Measure what is new or changed, and refresh the statistics and the report. No model is used."""
+    from ..flows import preflight
+    from . import output
+
+    opened = preflight.with_slides(study)
+    from ..flows.reprocess import reprocess
+
+    output.results(reprocess(str(opened.folder)))
 
 
 @app.command()
@@ -158,14 +191,19 @@ def export(study: StudyFolder, kind: Annotated[Literal["spark", "anndata", "qupa
 
 
 @app.command()
-def doctor(study: Annotated[Path | None, typer.Argument(metavar="[STUDY]")] = None) -> None:
-    """Check the set-up, and a study if one is given."""
+def doctor(
+    study: Annotated[Path | None, typer.Argument(metavar="[DIR]")] = None,
+    node: Annotated[bool, typer.Option("--node", help="Also try a Slurm node, with one small job.")] = False,
+) -> None:
+    """Check the set-up, and a study or a design if one is given."""
     from .doctor import examine
 
-    raise typer.Exit(examine(study))
+    raise typer.Exit(examine(study, node))
 
 
 def main() -> None:
+    if sys.argv[1:2] and sys.argv[1] in WITH_PREFECT:
+        guardian.start()
     try:
         app()
     except CellwrightError as error:

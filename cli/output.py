@@ -60,16 +60,16 @@ def results(results: "Results") -> None:
             )
             for s in funnel(run)
         ]
-        _table(console, ["Stage", "Left", "Calls", "Tokens", "US$", "Seconds"], rows)
+        table(console, ["Stage", "Left", "Calls", "Tokens", "US$", "Seconds"], rows)
     print(*map(printable, wording.verdict(run, analysis, results.looks)), sep="\n")
     if ranking := wording.ranking(run, analysis):
-        _table(OUT, ranking[0], ranking[1:])
+        table(OUT, ranking[0], ranking[1:])
     for look in results.looks[-1:] if analysis else ():
         rows = [
             (t.title, wording.effect(t.result), wording.number(t.p_holm), "yes" if t.confirmed else "no")
             for t in look.trials
         ]
-        _table(OUT, [f"Look {look.number}, {look.status}", "Effect (95% CI)", "Holm's p", "Held"], rows)
+        table(OUT, [f"Look {look.number}, {look.status}", "Effect (95% CI)", "Holm's p", "Held"], rows)
     print(f"Report: {results.report}")
     setbacks = _setbacks(run)
     for lines in setbacks[:LISTED] + [[f"The report lists {len(setbacks) - LISTED} more."]] * (len(setbacks) > LISTED):
@@ -107,7 +107,7 @@ def estimate(lines: list["Line"], settings: "Settings") -> None:
     rows = [(each.stage, each.model, *(f"{n:,}" for n in each[2:5]), f"{each.usd:.2f}") for each in lines]
     totals = [sum(each[column] for each in lines) for column in range(2, 6)]  # pyright: ignore
     rows.append(("In all", "", *(f"{n:,}" for n in totals[:3]), f"{totals[3]:.2f}"))
-    _table(OUT, ["Stage", "Model", "Calls", "Tokens in", "Tokens out", "US$"], rows)
+    table(OUT, ["Stage", "Model", "Calls", "Tokens in", "Tokens out", "US$"], rows)
     print("This assumes that every idea passes at its first attempt. Repairs and a model's reasoning add to it.")
     if totals[3]:
         print(f"A run stops before it passes its budget of ${settings.limits.budget_usd:g}.")
@@ -122,11 +122,11 @@ def verdicts(verdicts: dict[str, dict[str, Any]]) -> None:
             print(printable(f"  {probe:12} {finding}"))
 
 
-def _table(to: Console, header: list[str], rows: Sequence[Sequence[str]]) -> None:
-    table = Table(*map(printable, header), box=box.SIMPLE_HEAD)
+def table(to: Console, header: list[str], rows: Sequence[Sequence[str]]) -> None:
+    drawn = Table(*map(printable, header), box=box.SIMPLE_HEAD)
     for row in rows:
-        table.add_row(*map(printable, row))
-    to.print(table, soft_wrap=False)
+        drawn.add_row(*map(printable, row))
+    to.print(drawn, soft_wrap=False)
 
 
 def facts(facts: dict[str, Any]) -> None:

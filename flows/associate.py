@@ -1,14 +1,13 @@
 """Tests the parameters that were last measured: on the exploration patients, and once on the held-out ones."""
 
-from prefect import flow
-
 from ..study.results import read_measurements
 from ..tasks import confirming, results
 from ..tasks.workers import Workers
 from . import preflight
+from .naming import flow_of
 
 
-@flow(name="associate", persist_result=False)
+@flow_of("associate", "study")
 def associate(study: str) -> results.Results:
     """Statistics on the exploration patients, and the report.
 
@@ -18,11 +17,10 @@ def associate(study: str) -> results.Results:
     opened = preflight.for_association(study)
     with opened.writing(), Workers(opened.settings) as workers:
         run, table = read_measurements(opened)
-        analysis = results.predict(opened, results.associate(opened, run, table), run, table, workers)
-        return results.report(opened, run, table, analysis)
+        return results.conclude(opened, run, table, workers)
 
 
-@flow(name="confirm", persist_result=False)
+@flow_of("confirm", "study")
 def confirm(study: str, parameters: list[str] | None = None) -> results.Results:
     """Tests a frozen shortlist on the held-out patients. Only the first look at them counts as evidence.
 

@@ -1,7 +1,5 @@
 """Measures a cohort with functions that exist already. No model is called, and no outcome is read."""
 
-from prefect import flow
-
 from ..study.errors import CellwrightError
 from ..study.records import Run
 from ..tasks import results, slides
@@ -11,9 +9,10 @@ from ..wsi.measuring import Bench, open_sandbox
 from ..wsi.panel import panel_measures
 from ..wsi.trial import Trials
 from . import preflight
+from .naming import flow_of
 
 
-@flow(name="measure", persist_result=False)
+@flow_of("measure", "study")
 def measure(study: str, panel: bool = False, code: list[str] | None = None) -> results.Results:
     """Measures the study's saved functions, or else the standard panel and the given files.
 

@@ -18,14 +18,20 @@ from ..wsi.wording.picks import read_choices
 
 
 def for_discovery(
-    folder: str | Path, ideas: str | None, closed_loop: bool = False, *, models: bool = True
+    folder: str | Path, ideas: str | None, closed_loop: bool = False, debate: bool = False, *, models: bool = True
 ) -> tuple[Study, list[Idea] | None]:
-    study = _with_slides(folder)
-    if closed_loop and ideas is not None:
-        raise InputError("A closed loop steers the agents' own ideas. Drop --ideas or --closed-loop.")
+    study = with_slides(folder)
+    if (closed_loop or debate) and ideas is not None:
+        raise InputError("A closed loop or a debate steers the agents' own ideas, so it cannot go with --ideas.")
     generation = study.settings.generation
     looped = ideas is None and (closed_loop or generation.closed_loop)
-    generation = generation.model_copy(update={"closed_loop": looped, "cycles": max(generation.cycles, 1 + looped)})
+    generation = generation.model_copy(
+        update={
+            "debate_first": ideas is None and (debate or generation.debate_first),
+            "closed_loop": looped,
+            "cycles": max(generation.cycles, 1 + looped),
+        }
+    )
     study = replace(study, settings=study.settings.model_copy(update={"generation": generation}))
     written = None if ideas is None else read_ideas(ideas)
     read_choices(study.folder)
@@ -38,9 +44,9 @@ def for_discovery(
 
 def for_measuring(folder: str | Path, panel: bool, code: list[str]) -> tuple[Study, list[Measure]]:
     """With the functions to measure, apart from the panel's."""
-    study = _with_slides(folder)
+    study = with_slides(folder)
     paths = list(map(Path, code)) if code or panel or not study.measures.exists() else [study.measures]
-    measures = [each for path in paths for each in catalogue.load_all(path)]
+    measures = [each for path in paths for each in catalogue.found_in(path, study.measures)]
     if not measures and not panel:
         raise InputError(f"{study.measures} holds no functions. Run `cellwright discover`, or pass --panel or --code.")
     if len({measure.name for measure in measures}) < len(measures):
@@ -67,7 +73,7 @@ def check_scheduler(address: str) -> str:
     return f"answers at {address}"
 
 
-def _with_slides(folder: str | Path) -> Study:
+def with_slides(folder: str | Path) -> Study:
     study = Study.open(folder)
     Sources(study).check()
     if study.settings.scheduler:

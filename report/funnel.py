@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..study.records import Run
 
-STAGES = ["generate", "separate", "format", "review", "de-duplicate", "refine", "code", "vet"]
+STAGES = ["propose", "peer review", "generate", "separate", "format", "review", "de-duplicate", "refine", "code", "vet"]
 
 
 class Stage(NamedTuple):
@@ -27,6 +27,10 @@ def funnel(run: Run) -> list[Stage]:
             left -= sum(idea.status != "coded" and idea.decisions[-1].stage == name for idea in run.ideas)
             tokens = sum(call.prompt_tokens for call in made), sum(call.reply_tokens for call in made)
             cost = sum(call.usd for call in made), run.stage_seconds.get(name, 0)
-            stages.append(Stage(name, f"{left} ideas", len(made), len(calls) - len(made), *tokens, *cost))
+            stages.append(
+                Stage(
+                    name, f"{left} ideas" * (name not in STAGES[:2]), len(made), len(calls) - len(made), *tokens, *cost
+                )
+            )
     verified = sum(parameter.verified for parameter in run.parameters)
     return [*stages, Stage("measure", f"{len(run.parameters)} parameters"), Stage("verify", f"{verified} parameters")]

@@ -46,8 +46,9 @@ class ModelChoice(Section):
 class Debate(Section):
     max_rounds: Annotated[int, Field(gt=0, le=20)] = 6
     max_experts: Annotated[int, Field(gt=0, le=4)] = 4
+    max_tokens_per_call: Count | None = None
     max_refinements: Annotated[int, Field(ge=0, le=10)] = 3
-    pilot_seconds: Positive = 5
+    pilot_seconds: Positive = 60
 
 
 class Agency(ModelChoice):

@@ -42,7 +42,11 @@ class Design(Workspace):
         """Nothing is written until `keep_inputs`."""
         folder = Path(folder).expanduser().resolve()
         inputs = Inputs(data=Path(data).expanduser().resolve(), task=task.strip())
-        return cls(folder, DesignSettings.load(folder / "design.toml"), inputs)
+        settings = DesignSettings.load(folder / "design.toml")
+        if embedding := settings.data.embedding:
+            located = settings.data.model_copy(update={"embedding": folder / embedding.expanduser()})
+            settings = settings.model_copy(update={"data": located})
+        return cls(folder, settings, inputs)
 
     @classmethod
     def open(cls, folder: Path | str) -> Self:

@@ -4,6 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from .debate import Resolution, Source
 from .workspace import FORMAT
 
 RULES = "rules"
@@ -46,11 +47,13 @@ class Idea(BaseModel):
     decision_refinement_clarification: str = ""
     implementation_steps: dict[str, str] = {}
 
+    format: int = FORMAT
     source: Literal["agent", "person"] = "person"
     batch: str = ""  # the request that an agent's idea answered
     frame: list[str] = []  # the kind and classes that rules set for a small model
     informed: list[str] = []  # in a closed loop, the earlier ideas that its author was told had scored well
     classes: list[str] = []  # that it is about
+    closest_work: Source | None = None  # in the literature that was searched
     compared_with: list[int] = []  # the ideas that `similarity_scores` are of
     spec: dict[str, Any] | None = None
     closest: list[dict[str, Any]] = []  # specs to pick from, if it was declined
@@ -92,12 +95,14 @@ class Idea(BaseModel):
 class Measure(BaseModel):
     """A function, and where it came from. With a spec, the code is what that spec compiles to."""
 
+    format: int = FORMAT
     name: str
     code: str
     spec: dict[str, Any] | None = None
     idea: str = ""
     hypothesis: str = ""
     source: Literal["agent", "person", "panel"]
+    file: str = ""  # that it was read from, if that is not among the study's own
     cell_type_code: str = ""  # for a SPARK function, the classes that its patches list
     probes: dict[str, dict[str, str]] = {}  # each probe's verdict on each parameter
     vetoes: dict[str, str] = {}  # the parameters that the verification agent excluded, and why
@@ -201,6 +206,7 @@ class Run(BaseModel):
     outliers: dict[str, list[str]] = {}  # slides that stand out from the cohort, and how
     failures: dict[str, str] = {}  # measures that gave no result, and why
     deselected: dict[str, str] = {}  # slides that the study leaves out, and why
+    plan: Resolution | None = None  # of the debate that steered the ideas
     contrasts: list[Contrast] = []
     ordering: Ordering = Ordering()
 

@@ -159,6 +159,7 @@ class Generation(Section):
     creativity: Annotated[list[Creativity], Field(min_length=1)] = list(get_args(Creativity))
     cell_types: Count | None = None
     closed_loop: bool = False
+    debate_first: bool = False
     duplicate_threshold: Annotated[int, Field(ge=1, le=10)] = 8
     compare_with: Count | Literal["all"] = 5
 
@@ -182,3 +183,5 @@ class Settings(Agency):
     levels: dict[str, Selection] = {}
     generation: Generation = Generation()
     scheduler: str | None = None
+    schedule: str | None = None
+    timezone: str = "UTC"

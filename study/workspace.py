@@ -1,23 +1,19 @@
 """A study's or a design's folder: where everything is kept, and the lock that gives it one writer at a time."""
 
 import glob
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from filelock import FileLock, Timeout
-
 from .agency import Agency
 from .errors import InputError
 from .files import write_text
+from .locks import locked
 from .settings import Settings
 
 FORMAT = 1
-
-log = logging.getLogger("cellwright")
 
 
 @dataclass(frozen=True)
@@ -41,17 +37,9 @@ class Workspace:
     def writing(self) -> Iterator[None]:
         """Waits until no other run writes here, and keeps others waiting meanwhile."""
         self.cache.mkdir(exist_ok=True)
-        lock = FileLock(self.cache / "lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            log.info("Waiting for another run in this folder to finish")
-            lock.acquire()
-        try:
+        with locked(self.cache / "lock", "Waiting for another run in this folder to finish"):
             write_text(self.cache / "format", str(FORMAT))
             yield
-        finally:
-            lock.release()
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,23 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from ..agents import duplicates, ideation, lists, screening
+from ..agents import biomarker_debate, duplicates, ideation, lists, screening
 from ..agents.estimate import Line, estimate
+from ..agents.prose import labelled
 from ..agents.team import Team
 from ..outcomes.analysis import Analysis
+from ..report.plan import write_study_plan
+from ..retrieval import Search
 from ..study.attempts import Failure
 from ..study.database import store_ideas, stored_ideas, write_trace
+from ..study.debate import Resolution, Transcript, resolve
 from ..study.records import RULES, Idea, Run
 from ..study.workspace import Study
 from ..wsi import specs
 from ..wsi.vocabulary import Vocabulary
 from ..wsi.wording import Reader, picks
+from . import stage
+from .debating import Panel, read_up
 from .repair import GaveUp, Job, run_jobs
 
 T = TypeVar("T")
@@ -44,9 +50,10 @@ class IdeaStages:
         self.reader, self.picks = Reader(vocabulary), picks.picked(study.folder, vocabulary)
         self.stored = stored_ideas(study)
         self.seconds: Counter[str] = Counter()
+        self.plan: Resolution | None = None
 
     def estimate(self, written: list[Idea] | None) -> list[Line]:
-        wanted = [] if written else ideation.batches(self.team, self.stored)
+        wanted = [] if written else self._batches(self.stored)
         counts = {"cycles": len(wanted), "proposed": sum(batch.wanted for batch in wanted), "stored": len(self.stored)}
         unfinished = written or [
             idea for idea in self.stored if idea.source == "agent" and idea.status == "open" and not idea.spec
@@ -59,7 +66,7 @@ class IdeaStages:
         def lacking(ideas: list[Idea]) -> list[ideation.Batch]:
             return [
                 batch._replace(best=best)
-                for batch in ideation.batches(self.team, ideas)
+                for batch in self._batches(ideas)
                 if batch.cycle <= (last_cycle or batch.cycle)
             ]
 
@@ -80,7 +87,7 @@ class IdeaStages:
         return ideas
 
     def cycles_left(self) -> list[int]:
-        return sorted({batch.cycle for batch in ideation.batches(self.team, stored_ideas(self.study))})
+        return sorted({batch.cycle for batch in self._batches(stored_ideas(self.study))})
 
     def format(self, written: list[Idea]) -> list[Idea]:
         log.info("Reading the list with %s", self.team.model("formatter"))
@@ -113,6 +120,26 @@ class IdeaStages:
         picks.offer(self.study.folder, refined)
         return refined
 
+    def panel(self, search: Search) -> Panel:
+        question = self.study.settings.question
+        sources = read_up(self.team, search, biomarker_debate.queries(question, self.vocabulary))
+        return Panel(self.team, biomarker_debate.StudyDebate(question, self.vocabulary, sources))
+
+    def adopt(self, panel: Panel, transcript: Transcript) -> None:
+        """The debate's plan steers the ideas that are generated from now on."""
+        self.plan = resolve(transcript, *transcript.ranked()[0], panel.subject.sources)
+        write_study_plan(self.study, self.plan)
+
+    def with_closest_work(self, ideas: list[Idea], search: Search) -> list[Idea]:
+        def work() -> list[Idea]:
+            found = (labelled(search.find(idea.wording, 1), capable=False) for idea in ideas)
+            return [
+                idea.model_copy(update={"closest_work": next(iter(each), None)})
+                for idea, each in zip(ideas, found, strict=True)
+            ]
+
+        return stage.run("closest published work", work) if search.grounded else ideas
+
     def each(self, name: str, ideas: list[Idea], work: Callable[[Idea, Sequence[Failure]], Idea]) -> list[Idea]:
         """Passes through a stage the ideas that await it."""
         waiting = [idea for idea in ideas if idea.awaits(name)]
@@ -132,6 +159,9 @@ class IdeaStages:
         results = run_jobs(self.study, name, jobs, self.vocabulary.model_dump())
         self.seconds.update({name: time.monotonic() - start} if jobs else {})
         return results
+
+    def _batches(self, stored: list[Idea]) -> list[ideation.Batch]:
+        return ideation.batches(self.team, stored, [self.plan.chosen, *self.plan.others] if self.plan else [])
 
     def _resumed(self, idea: Idea) -> Idea:
         """What failed or was declined is tried again, which costs no call unless something has changed."""

@@ -13,8 +13,8 @@ from ..study.agency import Limits
 from ..study.attempts import Attempts, Failure, Repairable
 from ..study.errors import CellwrightError
 from ..study.files import digest
-from ..study.progress import tracked
 from ..study.workspace import Workspace
+from .artifacts import tracked
 from .stage import stage
 
 T = TypeVar("T")

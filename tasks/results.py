@@ -103,6 +103,12 @@ def predict(study: Study, analysis: Analysis, run: Run, table: Patients, workers
     return stage.run("predict", partial(with_predictions, study, analysis, run, table, panel))
 
 
+def conclude(study: Study, run: Run, table: Patients, workers: Workers) -> Results:
+    """The statistics, if the study has an outcome, and the report."""
+    analysis = predict(study, associate(study, run, table), run, table, workers) if study.settings.outcome else None
+    return report(study, run, table, analysis)
+
+
 def report(study: Study, run: Run, table: Patients, analysis: Analysis | None) -> Results:
     def work() -> Results:
         looks = stored_looks(study)

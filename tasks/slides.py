@@ -8,18 +8,18 @@ from pathlib import Path
 
 from ..report.quality import write_contact_sheet
 from ..study.files import size
-from ..study.progress import tracked
 from ..study.records import Measure, Parameter, SlideRecord
 from ..study.results import Patients
 from ..study.settings import Aggregate
 from ..study.workspace import Study
 from ..wsi import parameters
-from ..wsi.cohort import Cohort, Imported, earlier_import, gather, import_file
+from ..wsi.cohort import Cohort, Imported, earlier_import, gather, import_file, postponed
 from ..wsi.measuring import Bench, Job, is_unedited_spec, open_sandbox
 from ..wsi.probes.prober import Findings
 from ..wsi.sources import Sources
 from ..wsi.trial import Trials, misfit
 from ..wsi.zones import depth_measure
+from .artifacts import tracked
 from .stage import run
 from .workers import Workers
 
@@ -28,9 +28,11 @@ NAMED_OUTLIERS = 5
 log = logging.getLogger("cellwright")
 
 
-def import_cohort(study: Study, workers: Workers) -> Cohort:
+def import_cohort(study: Study, workers: Workers, *, unattended: bool = False) -> Cohort:
+    """With nobody watching, a file that is still being copied is left for the next run."""
     sources = Sources(study)
     imports = {path: earlier for path in sources.files if (earlier := earlier_import(sources, path))}
+    imports |= postponed(sources, [path for path in sources.files if path not in imports]) if unattended else {}
     if new := [path for path in sources.files if path not in imports]:
         log.info("Importing %d of %d files", len(new), len(sources.files))
     for batch in workers.map("import slides", partial(_import, sources), new, [size(path) for path in new]):

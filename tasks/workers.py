@@ -11,8 +11,8 @@ from prefect import get_client
 from prefect.settings import PREFECT_API_URL, temporary_settings
 
 from ..study.errors import CellwrightError
-from ..study.progress import tracked
 from ..study.settings import Settings
+from .artifacts import tracked
 from .stage import stage
 
 T = TypeVar("T")

@@ -1,6 +1,8 @@
 import ast
+import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -58,3 +60,12 @@ def test_telemetry_is_off_before_any_framework_is_imported(package):
 def test_the_command_loads_nothing_heavy_before_it_must():
     code = "import cellwright.cli.main, sys; print({'numpy', 'prefect', 'crewai', 'torch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_a_wheel_holds_every_source_file_under_the_one_package(tmp_path):
+    ignored = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "tests", "cellwright-demo")
+    source = shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
+    wanted = {f"cellwright/{path.relative_to(source)}" for name in ORDER for path in (source / name).rglob("*.*")}
+    subprocess.run([sys.executable, "-m", "pip", "wheel", "-q", "--no-deps", "-w", tmp_path, source], check=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == wanted

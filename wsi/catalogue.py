@@ -60,7 +60,7 @@ def load(file: Path) -> Measure:
     if not record.exists():
         return Measure(name=file.stem, code=code, source="person")
     saved = _record(record)
-    edited = {"spec": None, "vetoes": {}} if _syntax(code) != _syntax(saved.code) else {}
+    edited = {"spec": None, "vetoes": {}} if code != saved.code and _syntax(code) != _syntax(saved.code) else {}
     return saved.model_copy(update={"name": file.stem, "code": code, **edited})
 
 
@@ -85,6 +85,20 @@ def load_all(path: Path) -> list[Measure]:
     return [
         _from_spark(each, path.stem if len(records) == 1 else f"{path.stem}_{n}") for n, each in enumerate(records, 1)
     ]
+
+
+def found_in(path: Path, own: Path) -> list[Measure]:
+    """Functions from outside the study's `own` folder remember where they came from."""
+    outside = not path.resolve().is_relative_to(own)
+    return [each.model_copy(update={"file": str(path.resolve()) * outside}) for each in load_all(path)]
+
+
+def refreshed(own: Path, last: list[Measure]) -> list[Measure]:
+    """The study's own functions, and the other files of its last run, as they are now and in that run's order."""
+    paths = [path for path in dict.fromkeys([own, *(Path(each.file) for each in last if each.file)]) if path.exists()]
+    places = {each.name: place for place, each in enumerate(last)}
+    found = [each for path in paths for each in found_in(path, own)]
+    return named_apart(sorted(found, key=lambda each: places.get(each.name, len(places))))
 
 
 def description(code: str) -> str:

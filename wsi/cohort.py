@@ -10,10 +10,11 @@ import numpy as np
 import shapely
 from pydantic import BaseModel
 
-from ..study.errors import InputError, closest, listed
+from ..study.errors import CellwrightError, InputError, closest, listed
 from ..study.files import digest, stamp, write_text
 from ..study.records import SlideRecord
 from ..study.settings import Mask, Settings
+from ..study.settling import unsettled
 from ..study.tables import plain
 from . import store
 from .pixels import measure_pixels
@@ -50,11 +51,27 @@ class Cohort:
 
 def earlier_import(sources: Sources, path: Path) -> Imported | None:
     """What came of this file before, if nothing that decides it has changed."""
-    if not (manifest := _manifest(sources, path)).exists():
-        return None
-    earlier = Imported.model_validate_json(manifest.read_text(encoding="utf-8"))
-    stored = all((sources.study.cache / "slides" / slide.key).exists() for slide in earlier.slides)
-    return earlier if stored and earlier.key == _key(sources, stamp(path), earlier.names) else None
+    earlier = _last_import(sources, path)
+    return earlier if earlier and earlier.key == _key(sources, stamp(path), earlier.names) else None
+
+
+def postponed(sources: Sources, paths: list[Path]) -> dict[Path, Imported]:
+    """For each of these files that is still being copied, or whose companion is: what it gave before, if anything."""
+    cohort, own = (
+        sources.study.settings.cohort,
+        {path: sources.companions(sources.files[path]).values() for path in paths},
+    )
+    tables = [sources.study.file(name, "[cohort]") for name in (cohort.clinical, cohort.slides) if name]
+    busy = unsettled([*tables, *paths, *(each for others in own.values() for each in others if each)])
+    if table := next((path for path in tables if path in busy), None):
+        raise CellwrightError(f"{table.name} is still being written, so everything is left for the next run.")
+
+    def meanwhile(path: Path) -> Imported:
+        return _last_import(sources, path) or Imported(
+            missing={sources.files[path]: f"{path.name} is still being copied."}
+        )
+
+    return {path: meanwhile(path) for path in paths if busy & {path, *own[path]}}
 
 
 def import_file(sources: Sources, path: Path) -> Imported:
@@ -222,6 +239,13 @@ def _commonest(tallies: list[dict[str, int]]) -> list[str]:
     for tally in tallies:
         total.update({spelling.setdefault(name.casefold(), name): count for name, count in tally.items()})
     return [name for name, _ in total.most_common()]
+
+
+def _last_import(sources: Sources, path: Path) -> Imported | None:
+    if not (manifest := _manifest(sources, path)).exists():
+        return None
+    last = Imported.model_validate_json(manifest.read_text(encoding="utf-8"))
+    return last if all((sources.study.cache / "slides" / slide.key).exists() for slide in last.slides) else None
 
 
 def _manifest(sources: Sources, path: Path) -> Path:

@@ -50,7 +50,7 @@ def test_real_cohorts(tmp_path, data, name, outcome):
         shutil.copyfile(path, tmp_path / path.name)
     settings, doubts, _ = surveyed(tmp_path, um_per_px=0.390625, question="Why?")
     assert (settings.question, settings.cohort.cells, settings.cohort.patch_um) == ("Why?", "cells.parquet", "slide")
-    assert (settings.outcome and settings.outcome.columns) == outcome and "No slide's name" not in doubts
+    assert (settings.outcome and list(settings.outcome.columns)) == outcome and "No slide's name" not in doubts
     if outcome:
         assert list(Clinical(Study.open(tmp_path)).columns)[: len(outcome)] == outcome
     else:
@@ -115,7 +115,7 @@ def test_images_state_the_scale_and_a_stray_one_is_not_used(tmp_path):
 )
 def test_an_outcome_is_set_only_if_it_is_plain(tmp_path, clinical, patient, outcome):
     settings, *_ = surveyed(tmp_path, {"c/P1.csv": CELLS, "c/P2.csv": CELLS, "table.csv": clinical})
-    assert (settings.cohort.patient, settings.outcome and settings.outcome.columns) == (patient, outcome)
+    assert (settings.cohort.patient, settings.outcome and list(settings.outcome.columns)) == (patient, outcome)
 
 
 def test_names_stay_text(tmp_path):

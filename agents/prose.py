@@ -1,0 +1,45 @@
+"""What agents may write freely, and the checks on what they cite."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ..retrieval import Passage
+from ..study.debate import Source
+from .spec_replies import one_of
+
+# A small model is held to one plain sentence. It would make up any figure, so it can write none.
+SENTENCE = Annotated[str, Field(pattern=r"^[A-Z][A-Za-z']*(,? [A-Za-z][A-Za-z0-9'-]*){3,39}\.$")]
+PARAGRAPH = Annotated[str, Field(min_length=1)]
+SOURCES = {True: (12, 1500), False: (4, 420)}  # how many passages, of how many characters, for a capable model or not
+
+
+def prose(capable: bool) -> Any:
+    return PARAGRAPH if capable else SENTENCE
+
+
+def labelled(passages: Sequence[Passage], *, capable: bool) -> list[Source]:
+    most, length = SOURCES[capable]
+    return [
+        Source(label=f"S{number}", reference=each.reference, text=" ".join(each.text.split())[:length], id=each.id)
+        for number, each in enumerate(passages[:most], 1)
+    ]
+
+
+def citing(sources: Sequence[Source]) -> dict[str, Any]:
+    """A reply's field of citations, if there is anything to cite."""
+    labels = one_of(source.label for source in sources) if sources else None
+    return {"citations": (Annotated[list[labels], Field(max_length=len(sources))], ...)} if sources else {}
+
+
+def cited_in(texts: Iterable[str], sources: Sequence[Source]) -> list[str]:
+    """The labels that prose cites. Raises ValueError if it cites anything that was not retrieved."""
+    text, known = " ".join(texts), " ".join(f"{source.reference} {source.text}" for source in sources).casefold()
+    labels = [label for group in re.findall(r"\[(S\d+(?:, *S\d+)*)\]", text) for label in re.findall(r"S\d+", group)]
+    works = re.findall(r"[A-Z][\w'-]+(?= et al)|10\.\d{4,9}/[^\s,;)\]]*\w|(?<=PMID)[: ]*\d+", text)
+    unknown = [label for label in labels if label not in {source.label for source in sources}]
+    if unknown := unknown + [work for work in works if work.strip(": ").casefold() not in known]:
+        raise ValueError(f'It cites "{unknown[0]}", which is not among the retrieved passages. Cite only those.')
+    return labels

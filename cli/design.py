@@ -1,0 +1,76 @@
+"""The model-design track up to its gates, and the answers to them."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..study.errors import InputError
+
+if TYPE_CHECKING:
+    from ..study.gates import Decision
+
+app = typer.Typer()
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The folder that `design` wrote to.")]
+Comment = Annotated[str, typer.Option(metavar="TEXT", help="It is kept with the answer.")]
+
+
+@app.command()
+def design(
+    data: Annotated[Path, typer.Argument(metavar="DATA", help="An .h5ad of perturbed cells.")],
+    task: Annotated[Path, typer.Option(metavar="FILE", help="A text file with your question.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where the design is kept, with any design.toml.")],
+    unattended: Annotated[
+        bool, typer.Option("--unattended", help="Approve both gates unread, and record that.")
+    ] = False,
+) -> None:
+    """Analyse, debate and code a model, up to the next gate. Run it again to go on."""
+    from ..flows import preflight_design
+    from ..study.files import read_text
+    from .output import printable
+
+    opened, _ = preflight_design.for_design(data, read_text(task), out)
+    from ..flows.design import design
+
+    print(
+        *map(printable, design(str(opened.inputs.data), opened.inputs.task, str(opened.folder), unattended)), sep="\n"
+    )
+
+
+@app.command()
+def approve(folder: Folder, comment: Comment = "") -> None:
+    """Approve the waiting plan or script, as it stands."""
+    _answer(folder, "approve", comment)
+
+
+@app.command()
+def reject(folder: Folder, comment: Comment = "") -> None:
+    """Reject the waiting plan or script."""
+    _answer(folder, "reject", comment)
+
+
+@app.command()
+def revise(
+    folder: Folder,
+    comment: Annotated[str, typer.Option(metavar="TEXT", help="What should change.")] = "",
+    plan: Annotated[bool, typer.Option("--plan", help="Send back the plan, even if it was approved.")] = False,
+    scores: Annotated[
+        bool, typer.Option("--scores", help="Send the plan back with autorun's validation scores.")
+    ] = False,
+) -> None:
+    """Send the waiting plan or script back with comments."""
+    if not (comment.strip() or scores):
+        raise InputError("Say what should change, with --comment.")
+    _answer(folder, "revise", comment, plan=plan, scores=scores)
+
+
+def _answer(folder: Path, decision: "Decision", comment: str, *, plan: bool = False, scores: bool = False) -> None:
+    from ..study.design import Design
+    from ..tasks import gating
+    from .output import printable
+
+    with (opened := Design.open(folder)).writing():
+        comment = f"{comment} {gating.validation_scores(opened)}".strip() if scores else comment
+        gating.answer(opened, decision, comment, "plan" if plan or scores else None)
+        print(*map(printable, gating.status(opened)), sep="\n")

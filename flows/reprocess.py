@@ -1,0 +1,41 @@
+"""Brings a study up to date with its slides and functions. It is what a schedule runs."""
+
+from ..study.errors import InputError
+from ..study.records import Run
+from ..study.results import read_run
+from ..tasks import results, slides
+from ..tasks.workers import Workers
+from ..wsi import catalogue
+from ..wsi.measuring import Bench, open_sandbox
+from ..wsi.panel import panel_measures
+from ..wsi.trial import Trials
+from . import preflight
+from .naming import flow_of
+
+
+@flow_of("reprocess", "study")
+def reprocess(study: str) -> results.Results:
+    """Measures what is new or changed, and refreshes the statistics and the report. It calls no model.
+
+    Args:
+        study: The folder that holds `study.toml`.
+    """
+    opened = preflight.with_slides(study)
+    with opened.writing(), Workers(opened.settings) as workers, open_sandbox() as box:
+        last = read_run(opened) if (opened.results / "run.json").exists() else Run()
+        cohort = slides.import_cohort(opened, workers, unattended=True)
+        bench, trials = Bench(opened, cohort.vocabulary), Trials(box, opened.settings.limits, opened.cache / "trials")
+
+        measures, failures = slides.try_out(bench, trials, catalogue.refreshed(opened.measures, last.measures))
+        if any(measure.source == "panel" for measure in last.measures):
+            measures = catalogue.named_apart([*measures, *panel_measures(cohort.vocabulary)])
+        if not measures:
+            raise InputError(
+                f"{opened.folder} has no function that runs. Run `cellwright discover` or `measure` first."
+            )
+
+        slides.measure_cohort(bench, cohort, measures, workers)
+        run, table = results.verify(
+            bench, cohort, Run(ideas=last.ideas, plan=last.plan, measures=measures, failures=failures)
+        )
+        return results.conclude(opened, run, table, workers)

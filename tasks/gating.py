@@ -1,0 +1,105 @@
+"""What happens at a design's gates. It starts no Prefect, so that an answer from the shell is quick."""
+
+import json
+import shlex
+
+from pydantic import ValidationError
+
+from ..perturb.evaluation import Evaluation, averaged
+from ..perturb.recipe import Recipe
+from ..perturb.splits import Split
+from ..report.plan import draw_plan, plan_text
+from ..study import gates
+from ..study.design import Design
+from ..study.errors import InputError
+from ..study.files import digest, read_text, write_text
+from ..study.plan import Plan, read_plan
+from ..study.sections import explain
+
+
+def write_plan(design: Design, plan: Plan) -> None:
+    draw_plan(design.folder, plan)
+    write_text(design.folder / "plan.md", text := plan_text(plan))
+    write_text(
+        design.folder / "plan.json", plan.model_copy(update={"view_hash": digest(text)}).model_dump_json(indent=1)
+    )
+
+
+def follow_edits(design: Design) -> None:
+    """Checks a person's edits to `plan.json`, and shows them in `plan.md` unless that has edits of its own."""
+    plan, view = read_plan(design), design.folder / "plan.md"
+    try:
+        Recipe.model_validate(plan.recipe)
+        for split in plan.splits:
+            Split.model_validate(split)
+    except ValidationError as error:
+        raise InputError(f"plan.json, in its {error.title.lower()}: {explain(error)}") from None
+    if (gate := gates.gate(design, "plan")) and gate.answer:
+        return
+    if not view.exists() or digest(read_text(view)) == plan.view_hash != digest(plan_text(plan)):
+        write_plan(design, plan)
+
+
+def answer(design: Design, decision: gates.Decision, comment: str, name: gates.Name | None = None) -> None:
+    follow_edits(design)
+    if not (gate := gates.gate(design, name) if name else gates.current(design)):
+        raise InputError(
+            "The plan is approved, and no script has been verified as it stands. Run `cellwright design` again first."
+        )
+    gates.answer(design, gate, decision, comment.strip())
+
+
+def comments(design: Design, name: gates.Name) -> list[str]:
+    return [each.comment for each in gates.answers(design) if (each.gate, each.decision) == (name, "revise")]
+
+
+def status(design: Design) -> list[str]:
+    """Where the design stands, and what to run next."""
+    folder, gate = shlex.quote(str(design.folder)), gates.current(design)
+    if not gate:
+        return ["The plan is approved. Run `cellwright design` again for its script."]
+    path, record = design.script if gate.name == "script" else design.folder / "plan.md", gates.script_record(design)
+    if gate.decision == "approve":
+        return [f"The script is approved. Train and score it with `cellwright autorun {folder}`."]
+    if gate.decision == "revise":
+        return [f"The {gate.name} is sent back. Run `cellwright design` again for the next one."]
+    if gate.decision == "reject":
+        return [
+            f"The {gate.name} is rejected. To go on, edit {path} or run `cellwright revise {folder} --comment TEXT`."
+        ]
+    plan = read_plan(design)
+    remarks = [f"Written by {record.author}.", *(f"Left out: {part}" for part in record.left_out)] if record else []
+    if gate.name == "plan":
+        remarks = [f"Its recipe is the {Recipe.model_validate(plan.recipe).describe()}."]
+        remarks += ["The debate did not converge, so it is the best so far."] * bool(
+            plan.debate and not plan.debate.converged
+        )
+        remarks += ["It is ungrounded: no literature was retrieved."] * bool(plan.debate and not plan.debate.grounded)
+    return [
+        f"The {gate.name} awaits your approval: {path} (hash {gate.hash[:12]})",
+        *remarks,
+        f"Read it, then run `cellwright approve {folder}`, or `reject`, or `revise` with --comment.",
+    ]
+
+
+def note_seen(design: Design, names: list[str]) -> list[str]:
+    """Adds to the perturbations that have informed a choice in this folder, and returns them all."""
+    path = design.cache / "seen.json"
+    seen = sorted({*names, *(json.loads(read_text(path)) if path.exists() else ())})
+    write_text(path, json.dumps(seen))
+    return seen
+
+
+def validation_scores(design: Design) -> str:
+    """All of an autorun that may go back to the debate."""
+    stored = json.loads(read_text(path))["validation"] if (path := design.results / "scores.json").exists() else []
+    if not (own := [each for each in map(Evaluation.model_validate, stored) if each.variant == "script"]):
+        raise InputError("There are no validation scores yet. Run `cellwright autorun` first.")
+    note_seen(design, [condition.perturbation for each in own for condition in each.conditions])
+    errors = averaged(pair for each in own for pair in {"the model": each.model_mse, **each.baseline_mse}.items())
+    worst = averaged(pair for each in own for pair in each.errors().items())
+    figures = ", ".join(f"{name} {mse:.4g}" for name, mse in errors.items())
+    return (
+        f"After full training, the mean squared errors on validation were: {figures}. "
+        f"The model did worst on {', '.join(sorted(worst, key=worst.__getitem__)[:-4:-1])}. Improve on it."
+    )
