@@ -1,11 +1,11 @@
 """Turns a recipe into a starting script, and tells a coder what any script must do."""
 
-from importlib.resources import files
+from pathlib import Path
 from textwrap import fill
 
 from .recipe import GLOSSARY, Recipe
 
-CONTRACT = (files(__package__) / "contract.md").read_text(encoding="utf-8")
+CONTRACT = Path(__file__).with_name("contract.md").read_text(encoding="utf-8")
 
 TEMPLATE = '''"""Predicts the mean profile of cells under a perturbation.
 

@@ -76,7 +76,7 @@ class Pilots:
     def of(self, recipe: Recipe) -> Pilot:
         data = self.screen.fingerprint, self.split.train, self.split.validation
         key = digest(_source(), data, recipe.model_dump(), self.seed)
-        path = self.folder / "pilots" / f"{key}.json"
+        path = self.folder / f"{key}.json"
         with self._turn:
             if key not in self._done:
                 self._done[key] = pilot = (
@@ -102,7 +102,7 @@ class Pilots:
 
         try:
             predictions = model.predict(model.fit(task, self.seed, check_time), requests)
-        except TimeoutError as error:
+        except (TimeoutError, np.linalg.LinAlgError) as error:
             return Pilot(error=str(error), seconds=time.monotonic() - start)
         with tempfile.TemporaryDirectory(prefix="cellwright-") as folder:
             predictions.write_h5ad(path := Path(folder, "predictions.h5ad"))

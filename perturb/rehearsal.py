@@ -64,6 +64,7 @@ class Watch:
             suspect = path in self.task.parents and str(path) not in sys.path
         else:
             allowed = path.parent == self.task and any(Path(name).match(path.name) for name in GIVEN)
+            allowed |= path in self.task.parents  # whatever the user has called them
             suspect = not allowed and bool(re.fullmatch(DATA, path.name) or re.search(HELD_OUT, path.name))
         if suspect and path.suffix not in (".py", ".pyc") and not any(map(path.is_relative_to, self.own)):
             os.write(self.record, os.fsencode(given) + b"\n")

@@ -45,7 +45,8 @@ def verify(
             requests, genes, trained = _write_slice(screen, split, given)
             (given / "result.py").write_text(script_text, encoding="utf-8")
             _rehearse(given, work, training, trusted)
-            _compare(*(_read(work / f"{run}.h5ad", requests, genes, screen) for run in range(3)), requests, trained)
+            first, again, altered = (_read(work / f"{run}.h5ad", requests, genes, screen) for run in range(3))
+            _compare(first, again, altered, requests, trained)
     except Rejected as report:
         return str(report)
     return ""
@@ -147,9 +148,12 @@ def _read(path: Path, requests: pd.DataFrame, genes: list[str], screen: Screen) 
         raise Rejected("The predictions are not all finite numbers. Check for NaN, also for targets not trained on.")
     if missing := [name for name in requests if name not in data.obs]:
         raise Rejected(f"The predictions' `obs` lacks the requests' columns {listed(missing)}.")
-    conditions = screen.conditions_of(set(requests["perturbation"]))
+    conditions, places = (
+        screen.conditions_of(set(requests["perturbation"])),
+        screen.var.index.get_indexer(data.var_names),
+    )
     try:
-        return Predictions.read(path, screen, as_given=True).of(conditions, screen.var.index.get_indexer(genes), screen)
+        return Predictions.read(path, screen, as_given=True).of(conditions, places, screen)
     except InputError:
         raise Rejected("The predictions' `obs` must repeat the requests, a row for each.") from None
 

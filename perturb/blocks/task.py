@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ...study.errors import InputError, listed
+from ...study.files import reading
 from ..naming import CONTROL
 
 COLUMNS = ["perturbation", "cell_type", "time", "dose"]
@@ -50,7 +52,7 @@ class Task:
         conditions = labels.iloc[np.unique(rows, return_index=True)[1]].reset_index(drop=True)
         residuals = np.concatenate(cells, dtype=np.float32) - means[rows[sampled]]
         table = folder / "embedding.csv"
-        embedding = pd.read_csv(table, index_col=0, converters={0: str}, na_filter=False) if table.exists() else None
+        embedding = read_embedding(table) if table.exists() else None
         return cls(conditions, means, counts, residuals, rows[sampled], data.var, embedding)
 
     @property
@@ -74,6 +76,26 @@ def read_requests(path: Path) -> pd.DataFrame:
     """The conditions to predict. A name such as NA or 007 stays a name."""
     names = {"perturbation": str, "cell_type": str}
     return pd.read_csv(path, dtype=names, keep_default_na=False, na_values={"dose": [""], "time": [""]})
+
+
+def read_embedding(path: Path) -> pd.DataFrame:
+    """Names and their numbers, between commas, semicolons or tabs, with a header or without."""
+    advice = "Correct the table that data.embedding names in design.toml."
+    with reading(path):
+        with path.open(encoding="utf-8-sig") as file:
+            separator = max("\t;,", key=file.readline().__contains__)
+        texts = pd.read_csv(path, sep=separator, header=None, index_col=0, dtype=str, na_filter=False)
+    texts = texts.set_axis(texts.index.astype(str).str.strip())
+    table: Any = texts.apply(lambda column: pd.to_numeric(column.str.replace(",", "."), errors="coerce"))
+    if table.size and (table.iloc[0].isna().all() or (table.iloc[0].diff().iloc[1:] == 1).all()):  # a header
+        table = table.iloc[1:]
+    if not table.size:
+        raise InputError(f"The embedding needs a row for each target: a name, then numbers. {advice}")
+    if len(bad := table.index[~np.isfinite(table).all(axis=1)]):
+        raise InputError(f"The embedding has gaps or text among the numbers of {listed(bad, 3)}. {advice}")
+    if len(twice := table.index[table.index.duplicated()].unique()):
+        raise InputError(f"The embedding has more than one row for {listed(twice, 3)}. {advice}")
+    return table
 
 
 def tidy(table: pd.DataFrame) -> pd.DataFrame:

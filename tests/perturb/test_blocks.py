@@ -16,6 +16,7 @@ from cellwright.perturb.recipe import GLOSSARY, Recipe
 from cellwright.perturb.screen import Screen
 from cellwright.perturb.simulate import write_screen
 from cellwright.perturb.splits import make_splits
+from cellwright.study.errors import InputError
 
 PLAIN = Recipe(preprocessing="log", encoding="one_hot", family="linear", loss="mse", training="balanced")
 GENES, TARGETS = 20, list("ABCDEF")
@@ -108,6 +109,26 @@ def test_an_embedding_by_ensembl_id_encodes_a_symbol_and_a_missing_target_is_nam
     assert predictions.obs["note"].iloc[0] == ""
     assert re.fullmatch("No encoding for NA: .* the ridge baseline.", predictions.obs["note"].iloc[1])
     assert predictions.obs["model_weight"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [",0,1\nNA,0.5,2\n007,1,3\n", "\ufeffgene;x;y\r\nNA;0,5;2\r\n007;1;3\r\n", "NA\t0.5\t2\n007 \t1\t3\n\n"],
+)
+def test_an_embedding_is_read_as_people_save_it(tmp_path, text):
+    (tmp_path / "embedding.csv").write_text(text)
+    table = task_of(tmp_path, ["A"]).embedding
+    assert (list(table.index), table.to_numpy().tolist()) == (["NA", "007"], [[0.5, 2], [1, 3]])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("g,x,y\nA,1,\n", "gaps or text"), ("g,x\nA,1\nA,2\n", "more than one"), ("A\nB\n", "a name, then")],
+)
+def test_a_wrong_embedding_is_explained(tmp_path, text, cause):
+    (tmp_path / "embedding.csv").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        task_of(tmp_path, ["A"])
 
 
 def test_coexpression_lowers_an_unseen_targets_own_gene(tmp_path):

@@ -16,7 +16,7 @@ RECIPE = compiler.script(
     Recipe(preprocessing="log", encoding="one_hot", family="linear", loss="mse", training="balanced")
 )
 OWN = """\
-import os, sys
+import os, sys; from pathlib import Path
 import anndata, numpy as np, pandas as pd
 given = dict(zip(sys.argv[2::2], sys.argv[3::2]))
 if sys.argv[1] == "train":
@@ -39,7 +39,7 @@ def own(train="pass", predict="pass"):
 
 @pytest.fixture(scope="module")
 def report(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("verifier")
+    folder = tmp_path_factory.mktemp("test")
     screen = Screen.open(write_screen(folder / "screen.h5ad", cells=600, genes=30, targets=8))
     split = make_splits(screen)[0]
     return lambda text, trusted=False, **limits: verify(
@@ -48,8 +48,15 @@ def report(tmp_path_factory):
 
 
 @confined
-def test_a_script_without_the_blocks_passes(report):
-    assert report(own(train='os.listdir(given["--data"]), os.path.exists(given["--data"] + "/embedding.csv")')) == ""
+def test_a_script_without_the_blocks_passes_and_may_look_around_its_task(report):
+    looks = 'os.listdir(given["--data"]), os.path.exists(given["--data"] + "/embedding.csv")'
+    assert report(own(train=f"{looks}, [*map(os.stat, Path.cwd().parents)]")) == ""
+
+
+@confined
+def test_a_network_passes_in_the_sandbox(report):
+    edited = RECIPE.replace("Linear()", "Compositional(steps=20)").replace("OneHot", "Coexpression")
+    assert report(edited) == ""
 
 
 CAUGHT = 'try: anndata.read_h5ad(given["--data"] + "/../test.h5ad")\n    except OSError: pass'
