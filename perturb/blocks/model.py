@@ -16,7 +16,7 @@ from .objectives import Balanced, Mse
 from .preprocessing import Log, variance
 from .task import COLUMNS, State, Task, tidy
 
-BASELINES = ["ridge", "control_mean", "perturbed_mean", "additive"]  # the first stays unless another is clearly better
+BASELINES = ["linear", "control_mean", "perturbed_mean", "additive"]  # the first stays unless another is clearly better
 SEEN, DESCRIBED, UNKNOWN = KINDS = ["seen targets", "described targets", "unknown targets"]
 
 
@@ -82,7 +82,7 @@ class Model:
             "floor": 0.0 if task.means.min() >= 0 else -np.inf,
             "perturbed_mean": average(conditions.iloc[perturbed], changes[perturbed], ones, COLUMNS[1:]),
             "additive": average(conditions.iloc[perturbed], changes[perturbed], ones, COLUMNS),
-            "ridge": RIDGE._fit_family(task, levels, rng),
+            "linear": PLAIN._fit_family(task, levels, rng),
             **self._fit_family(task, levels, rng, most_members),
         }
 
@@ -123,7 +123,7 @@ class Model:
         """From control, by the family and by each baseline."""
         family = self._family(state, conditions)
         return family, {
-            "ridge": RIDGE._family(state["ridge"], conditions),
+            "linear": PLAIN._family(state["linear"], conditions),
             "control_mean": np.zeros_like(family),
             "perturbed_mean": closest(state["perturbed_mean"], conditions),
             "additive": added(state["additive"], conditions),
@@ -150,7 +150,7 @@ class Model:
         return f"No encoding for {', '.join(lost)}: {self.encoding.lacking}. {used}"
 
 
-RIDGE = Model(Log(), OneHot(), Linear(), Mse(), Balanced())
+PLAIN = Model(Log(), OneHot(), Linear(), Mse(), Balanced())
 
 
 def _encoded(inputs: Inputs) -> np.ndarray:

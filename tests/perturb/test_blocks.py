@@ -107,7 +107,7 @@ def test_an_embedding_by_ensembl_id_encodes_a_symbol_and_a_missing_target_is_nam
     predictions = answer(model_of(encoding="embedding"), task, ["F", "NA"])
     assert unexplained(predictions[0], EFFECTS["F"]) < 0.2
     assert predictions.obs["note"].iloc[0] == ""
-    assert re.fullmatch("No encoding for NA: .* the ridge baseline.", predictions.obs["note"].iloc[1])
+    assert re.fullmatch("No encoding for NA: .* the linear baseline.", predictions.obs["note"].iloc[1])
     assert predictions.obs["model_weight"].tolist() == [1, 0]
 
 
