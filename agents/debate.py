@@ -43,7 +43,11 @@ def propose(
 ) -> Proposal:
     """Drafts a proposal or, with the last round's reviews, revises it."""
     capable, last = team.capable("expert"), earlier[-1] if earlier else None
-    fields = subject.choices(capable) | {"rationale": (prose(capable), ...)} | citing(subject.sources)
+    fields = (
+        subject.choices(capable)
+        | {"rationale": (prose(capable, "It should work because"), ...)}
+        | citing(subject.sources, capable)
+    )
     facts = _shared(subject, expert, comments) | {
         "previous": last.proposals if last else [],
         "reviews": last.reviews_of(expert) if last else [],
@@ -73,7 +77,12 @@ def review(
 ) -> list[Review]:
     """Rates every proposal but the reviewer's own, in one call."""
     role = "critic" if reviewer == CRITIC else "expert"
-    verdict = create_model("Verdict", __base__=Reply, comment=(prose(team.capable(role)), ...), rating=(Rating, ...))
+    verdict = create_model(
+        "Verdict",
+        __base__=Reply,
+        comment=(prose(team.capable(role), "Its main (strength|weakness) is"), ...),
+        rating=(Rating, ...),
+    )
     authors = {re.sub(r"\W", "_", each.expert): each.expert for each in proposals if each.expert != reviewer}
     reply = create_model("Reviews", __base__=Reply, **dict.fromkeys(authors, (verdict, ...)))  # pyright: ignore
 

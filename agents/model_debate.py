@@ -1,8 +1,6 @@
 """The debate over a model: proposals carry a recipe, and each recipe is piloted before it is reviewed."""
 
-from typing import Annotated, Any, get_args
-
-from pydantic import Field
+from typing import Any, get_args
 
 from ..perturb.pilots import Pilot, Pilots
 from ..perturb.profile import Profile
@@ -10,7 +8,6 @@ from ..perturb.recipe import GLOSSARY, Recipe
 from ..study.debate import Proposal, Round, Source, Transcript
 from ..study.errors import CellwrightError
 from ..study.plan import TaskAnalysis
-from .prose import prose
 
 
 class ModelDebate:
@@ -34,16 +31,16 @@ class ModelDebate:
                 *(f"{name.replace('_', ' ').capitalize()}: {text}" for name, text in analysis.statements.items()),
                 "The panel must choose a model. A recipe makes one choice on each of these lines.",
                 *(f"{field}: {'; '.join(meanings)}." for field, meanings in offered.items()),
-                "A proposal may add novel parts that no recipe has. A pilot tries the recipe alone.",
+                "A pilot tries a recipe alone, without any novel part that a proposal adds to it.",
             ]
         )
 
     def choices(self, capable: bool) -> dict[str, Any]:
-        novel = Annotated[list[prose(capable)], Field(max_length=8 if capable else 1)]
-        return {"recipe": (self.recipe, ...), "novel_parts": (novel, ...)}
+        """What a small model offers as novel is noise, so it is not asked."""
+        return {"recipe": (self.recipe, ...)} | ({"novel_parts": (list[str], ...)} if capable else {})
 
     def summary(self, choices: dict[str, Any]) -> str:
-        novel = "".join(f" Novel part: {part}" for part in choices["novel_parts"])
+        novel = "".join(f" Novel part: {part}" for part in choices.get("novel_parts", ()))
         return f"The {Recipe.model_validate(choices['recipe']).describe()}.{novel}"
 
     def evidence(self, choices: dict[str, Any]) -> str:

@@ -10,14 +10,13 @@ from ..retrieval import Passage
 from ..study.debate import Source
 from .spec_replies import one_of
 
-# A small model is held to one plain sentence. It would make up any figure, so it can write none.
-SENTENCE = Annotated[str, Field(pattern=r"^[A-Z][A-Za-z']*(,? [A-Za-z][A-Za-z0-9'-]*){3,39}\.$")]
-PARAGRAPH = Annotated[str, Field(min_length=1)]
 SOURCES = {True: (12, 1500), False: (4, 420)}  # how many passages, of how many characters, for a capable model or not
 
 
-def prose(capable: bool) -> Any:
-    return PARAGRAPH if capable else SENTENCE
+def prose(capable: bool, opening: str) -> Any:
+    """A small model only finishes a short sentence. It would make up any figure, so it can write none."""
+    sentence = rf"^{opening}(,? [A-Za-z][A-Za-z0-9'_-]*){{2,24}}\.$"
+    return Annotated[str, Field(min_length=1) if capable else Field(pattern=sentence)]
 
 
 def labelled(passages: Sequence[Passage], *, capable: bool) -> list[Source]:
@@ -28,10 +27,10 @@ def labelled(passages: Sequence[Passage], *, capable: bool) -> list[Source]:
     ]
 
 
-def citing(sources: Sequence[Source]) -> dict[str, Any]:
+def citing(sources: Sequence[Source], capable: bool) -> dict[str, Any]:
     """A reply's field of citations, if there is anything to cite."""
     labels = one_of(source.label for source in sources) if sources else None
-    return {"citations": (Annotated[list[labels], Field(max_length=len(sources))], ...)} if sources else {}
+    return {"citations": (Annotated[list[labels], Field(max_length=None if capable else 2)], ...)} if sources else {}
 
 
 def cited_in(texts: Iterable[str], sources: Sequence[Source]) -> list[str]:

@@ -1,7 +1,7 @@
 """The four agents of the task analysis, and the checks that hold their report to the data's profile."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, get_args
 
 from pydantic import create_model
@@ -14,11 +14,11 @@ from ..study.attempts import Failure
 from ..study.debate import Source
 from ..study.design import Design
 from ..study.screen import Modality
-from .prose import cited_in, citing, prose
+from .prose import cited_in, citing
 from .spec_replies import one_of
 from .team import Reply, Step, Team
 
-# Each agent's statements: a choice that code can check, or None for prose.
+# Each agent's statements: a choice that code can check, or None for what a capable model says in its own words.
 STATEMENTS: dict[Role, dict[str, Any]] = {
     "dataset_analyst": {
         "assay": Modality,
@@ -36,6 +36,30 @@ STATEMENTS: dict[Role, dict[str, Any]] = {
     "baseline_assessor": {
         "baseline_to_beat": Literal["control mean", "perturbed mean", "additive", "ridge"],
         "existing_methods": None,
+    },
+}
+# In its own words a small model contradicts the data, so it picks from these. Each is given with when it is true.
+MENUS: dict[str, dict[str, Callable[[Profile], object]]] = {
+    "main_difficulty": {
+        "There are few perturbations to learn from.": lambda profile: len(profile.perturbations) < 100,
+        "Each condition has few cells, so its mean is noisy.": lambda profile: profile.median_cells < 200,
+        "Most values are zero.": lambda profile: profile.sparsity > 0.5,
+        "Most targets are not measured, so unseen ones are hard to tell apart.": (
+            lambda profile: 2 * profile.measured_targets < profile.targets
+        ),
+        "A model must predict what it has never seen.": lambda _: True,
+    },
+    "learning_problem": {
+        "From a perturbation to the mean profile of its cells.": lambda profile: not _has_covariates(profile),
+        "From a perturbation with its dose, time or cell type to the mean profile.": lambda profile: _has_covariates(
+            profile
+        ),
+    },
+    "existing_methods": {
+        "Linear models of the change from control apply.": lambda _: True,
+        "Autoencoders that shift a latent space apply.": lambda _: True,
+        "Compositional autoencoders with covariates apply.": lambda profile: _has_covariates(profile),
+        "Models of interactions between targets apply.": lambda profile: profile.combinations,
     },
 }
 KINDS = {name: kind for own in STATEMENTS.values() for name, kind in own.items()}
@@ -57,7 +81,7 @@ class Analysts:
     def draft(self, role: Role, failures: Sequence[Failure]) -> dict[str, Any]:
         """Only the assessor reads the literature, unless the model is a capable one."""
         reads = role == "baseline_assessor" or self.team.capable(role)
-        fields = self._fields(role, list(STATEMENTS[role])) | citing(self.sources if reads else [])
+        fields = self._fields(role, list(STATEMENTS[role])) | citing(self.sources * reads, self.team.capable(role))
         return self._ask(role, "analyse", fields, {"sources": self.sources * reads}, failures)
 
     def audit(self, report: dict[str, str], failures: Sequence[Failure]) -> dict[str, str]:
@@ -91,7 +115,9 @@ class Analysts:
         if report["baseline_to_beat"] == "additive" and "unseen singles" in (self.held_out, report["to_predict"]):
             yield "baseline_to_beat", "Adding singles predicts only combinations, and none is held out. Choose another."
         known = _figures(" ".join([self.task, *self.facts, *(f"{s.reference} {s.text}" for s in self.sources)]))
-        for name in (name for name, kind in KINDS.items() if kind is None):
+        for name, menu in MENUS.items():
+            if report[name] in menu and not menu[report[name]](profile):
+                yield name, "That is not true of these data. Choose another."
             if strays := sorted(_figures(report[name]) - known - SMALL_FIGURES):
                 yield name, f"The figure {strays[0]} is in neither the profile nor a passage. Correct or drop it."
             try:
@@ -100,7 +126,7 @@ class Analysts:
                 yield name, str(error)
 
     def _fields(self, role: Role, names: list[str]) -> dict[str, Any]:
-        return {name: (KINDS[name] or prose(self.team.capable(role)), ...) for name in names}
+        return {name: (KINDS[name] or (str if self.team.capable(role) else one_of(MENUS[name])), ...) for name in names}
 
     def _ask(
         self,
@@ -124,6 +150,10 @@ def queries(task: str, profile: Profile) -> list[str]:
         f"predicting single-cell {profile.modality} responses to unseen {kinds} {unseen}",
         "simple baselines against deep learning models of perturbation response",
     ]
+
+
+def _has_covariates(profile: Profile) -> bool:
+    return bool(profile.doses or profile.times or profile.cell_types)
 
 
 def _figures(text: str) -> set[str]:

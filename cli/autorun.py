@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
+from ..deployments import server
+
 app = typer.Typer()
 
 DesignFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A design's folder.")]
@@ -33,6 +35,7 @@ def autorun(
     executor = None if slurm is None else "slurm" if slurm else "local"
     options: list[Any] = [split_ood_ratio, split_val_ratio, split_seed, folds, seeds, variant, refit, executor]
     experiment, _ = preflight_autorun.for_autorun(folder, *options)
+    server.ensure()
     from ..flows.autorun import autorun
 
     results = autorun(str(experiment.design.folder), *options)
@@ -51,6 +54,7 @@ def predict(
     from . import output
 
     model, _, path = preflight_autorun.for_predicting(folder, perturbations, out)
+    server.ensure()
     from ..flows.autorun import predict
 
     predicted = predict(str(model.design.folder), str(perturbations), str(path))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..deployments import server
 from ..study.errors import InputError
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ def design(
     from .output import printable
 
     opened, _ = preflight_design.for_design(data, read_text(task), out)
+    server.ensure()
     from ..flows.design import design
 
     print(

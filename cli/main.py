@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from ..deployments import server
 from ..study.errors import CellwrightError, InputError
-from . import autorun, design, evaluate, guardian, literature, serving
+from . import autorun, design, evaluate, literature, serving
 from .init import init
 
 app = typer.Typer(
@@ -25,19 +26,6 @@ app.add_typer(autorun.app)
 app.add_typer(evaluate.app)
 app.add_typer(serving.app)
 app.add_typer(literature.app, name="literature")
-
-WITH_PREFECT = {
-    "demo",
-    "discover",
-    "measure",
-    "associate",
-    "reprocess",
-    "confirm",
-    "design",
-    "autorun",
-    "predict",
-    "serve",
-}
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON alone.")]
 StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="A folder with a study.toml.")]
@@ -75,6 +63,7 @@ def discover(
 
     text = read_text(ideas) if ideas else None
     opened, _ = preflight.for_discovery(study, text, closed_loop, debate, models=not dry_run)
+    server.ensure()
     from ..flows.discover import discover, estimate
 
     if dry_run:
@@ -115,6 +104,7 @@ def measure(
         raise InputError(f'Unexpected "{context.args[0]}". Files of functions go after --code.')
     files = [str(Path(file).resolve()) for file in (*(code or ()), *context.args)]
     opened, _ = preflight.for_measuring(study, panel, files)
+    server.ensure()
     from ..flows.measure import measure
 
     output.results(measure(str(opened.folder), panel, files))
@@ -127,6 +117,7 @@ def associate(study: StudyFolder) -> None:
     from . import output
 
     opened = preflight.for_association(study)
+    server.ensure()
     from ..flows.associate import associate
 
     output.results(associate(str(opened.folder)))
@@ -139,6 +130,7 @@ def reprocess(study: StudyFolder) -> None:
     from . import output
 
     opened = preflight.with_slides(study)
+    server.ensure()
     from ..flows.reprocess import reprocess
 
     output.results(reprocess(str(opened.folder)))
@@ -154,6 +146,7 @@ def confirm(
     from . import output
 
     opened = preflight.for_association(study)
+    server.ensure()
     from ..flows.associate import confirm
 
     output.results(confirm(str(opened.folder), parameter))
@@ -202,8 +195,6 @@ def doctor(
 
 
 def main() -> None:
-    if sys.argv[1:2] and sys.argv[1] in WITH_PREFECT:
-        guardian.start()
     try:
         app()
     except CellwrightError as error:

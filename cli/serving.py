@@ -1,11 +1,12 @@
 """The commands that offer the flows to Prefect."""
 
-import json
 import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from ..deployments import server
 
 app = typer.Typer()
 
@@ -25,20 +26,20 @@ def serve(
     from .output import printable
 
     opened = [Study.open(folder) for folder in studies or ()]
+    address = server.ensure(port, with_ui=True)
     from ..deployments import serving
     from ..deployments.catalogue import deployments
 
-    offered, example = deployments(opened), json.dumps(str(opened[0].folder) if opened else "/path/to/study")
-    parameter = shlex.quote(f"study={example}")
-    with serving.server(port) as address:
-        lines = [
-            f"Prefect's UI: {address.removesuffix('/api')}/deployments",
-            f"Serving: {', '.join(each.full_name for each in offered)}",
-            "From another shell:",
-            f"  PREFECT_API_URL={address} prefect deployment run discover/cellwright -p {parameter} --watch",
-            "Ctrl-C stops it.",
-        ]
-        serving.serve(offered, runs, lambda: print(*map(printable, lines), sep="\n", flush=True))
+    offered = deployments(opened)
+    parameter = shlex.quote(f"study={opened[0].folder if opened else '/path/to/study'}")
+    lines = [
+        f"Prefect's UI: {address.removesuffix('/api')}/deployments",
+        f"Serving: {', '.join(each.full_name for each in offered)}",
+        "From another shell:",
+        f"  PREFECT_API_URL={address} prefect deployment run discover/cellwright -p {parameter} --watch",
+        "Ctrl-C stops it.",
+    ]
+    serving.serve(offered, runs, lambda: print(*map(printable, lines), sep="\n", flush=True))
 
 
 @app.command()

@@ -7,7 +7,7 @@ from ..study.files import write_text
 from ..tasks.debating import Panel
 
 
-@flow(name="debate", persist_result=False, validate_parameters=False)
+@flow(name="debate", flow_run_name="debate of experts", persist_result=False, validate_parameters=False)
 def debate(panel: Panel, earlier: Transcript | None = None) -> Transcript:
     """Rounds until the experts converge or the bound is reached. Replies and pilots are kept, so a rerun resumes."""
     workspace, rounds = panel.team.study, list(earlier.rounds) if earlier else []

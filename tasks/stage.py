@@ -19,7 +19,7 @@ def stage(name: str, **options: Any) -> Task[..., Any]:
 
     Stages keep their own results in the study, so Prefect neither walks their arguments nor stores patients' data.
     """
-    return _run.with_options(name=name, **options)
+    return _run.with_options(name=name, **{"task_run_name": name} | options)
 
 
 def run(name: str, work: Callable[[], T]) -> T:

@@ -63,6 +63,7 @@ class Workers(ExitStack):
                 "dashboard_address": "127.0.0.1:0",
                 "n_workers": workers,
                 "threads_per_worker": 1,
+                "preload": "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)",  # we close them, in order
             }
             runner = DaskTaskRunner(cluster_kwargs=local | {"memory_limit": 0, "silence_logs": logging.CRITICAL})
         try:

@@ -68,6 +68,14 @@ def small_study(folder, top="", cohort="", rest="", patients=24):
     return write_study(folder, SURVIVAL.format(top=top, cohort=cohort, rest=rest))
 
 
+def slide_files(study):
+    (study / "slides").mkdir()
+    for patient, cells in pd.read_csv(study / "cells.csv").groupby("patient"):
+        cells.to_csv(study / "slides" / f"{patient}.csv", index=False)
+    (study / "study.toml").write_text((study / "study.toml").read_text().replace("cells.csv", "slides/*.csv"))
+    return study
+
+
 def write_study(folder, text):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "study.toml").write_text(text, encoding="utf-8")

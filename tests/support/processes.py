@@ -39,3 +39,10 @@ def started(command, **options):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     each.kill()
         process.wait()
+
+
+def alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
