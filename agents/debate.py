@@ -1,6 +1,5 @@
 """The experts and the critic: what each is asked in a round, whatever the subject."""
 
-import json
 import re
 from collections.abc import Sequence
 from typing import Any, Literal, Protocol
@@ -53,8 +52,11 @@ def propose(
         "reviews": last.reviews_of(expert) if last else [],
     }
 
+    told = " ".join([subject.brief, *comments])
+
     def cited(reply: Reply) -> list[str]:
-        return cited_in([json.dumps(reply.model_dump(), ensure_ascii=False)], subject.sources)
+        given = reply.model_dump()
+        return cited_in([given["rationale"], *given.get("novel_parts", ())], subject.sources, told)
 
     step = Step(
         "expert", "propose", create_model("Proposal", __base__=Reply, **fields), facts, cited, True, _tokens(team)
@@ -87,7 +89,11 @@ def review(
     reply = create_model("Reviews", __base__=Reply, **dict.fromkeys(authors, (verdict, ...)))  # pyright: ignore
 
     def check(reply: Reply) -> None:
-        cited_in((each["comment"] for each in reply.model_dump().values()), subject.sources)
+        cited_in(
+            (each["comment"] for each in reply.model_dump().values()),
+            subject.sources,
+            " ".join([subject.brief, *comments]),
+        )
 
     step = Step(
         role,

@@ -10,6 +10,11 @@ from ..retrieval import Passage
 from ..study.debate import Source
 from .spec_replies import one_of
 
+LABELS = re.compile(r"[\[(]((?:S\d{1,2}\b[,; ]*(?:and )?)+)[\])]")
+WORKS = re.compile(
+    r"[A-Z][\w'-]+(?= et al)|(?<=\()[A-Z][\w'-]+(?=(?: (?:and|&) [A-Z][\w'-]+)?, (?:19|20)\d\d\))"
+    r"|10\.\d{4,9}/[^\s,;)\]]*\w|(?<=PMID)[: ]*\d+"
+)
 SOURCES = {True: (12, 1500), False: (4, 420)}  # how many passages, of how many characters, for a capable model or not
 
 
@@ -33,12 +38,12 @@ def citing(sources: Sequence[Source], capable: bool) -> dict[str, Any]:
     return {"citations": (Annotated[list[labels], Field(max_length=None if capable else 2)], ...)} if sources else {}
 
 
-def cited_in(texts: Iterable[str], sources: Sequence[Source]) -> list[str]:
-    """The labels that prose cites. Raises ValueError if it cites anything that was not retrieved."""
-    text, known = " ".join(texts), " ".join(f"{source.reference} {source.text}" for source in sources).casefold()
-    labels = [label for group in re.findall(r"\[(S\d+(?:, *S\d+)*)\]", text) for label in re.findall(r"S\d+", group)]
-    works = re.findall(r"[A-Z][\w'-]+(?= et al)|10\.\d{4,9}/[^\s,;)\]]*\w|(?<=PMID)[: ]*\d+", text)
+def cited_in(texts: Iterable[str], sources: Sequence[Source], told: str = "") -> list[str]:
+    """The labels that prose cites. Raises ValueError if it cites a work that is in neither `sources` nor `told`."""
+    text, known = " ".join(texts), " ".join([told, *(f"{source.reference} {source.text}" for source in sources)])
+    labels = [label for group in LABELS.findall(text) for label in re.findall(r"S\d+", group)]
     unknown = [label for label in labels if label not in {source.label for source in sources}]
-    if unknown := unknown + [work for work in works if work.strip(": ").casefold() not in known]:
+    works = (work.strip(": ") for work in WORKS.findall(text))
+    if unknown := unknown + [work for work in works if not re.search(rf"(?i)(?<!\w){re.escape(work)}(?!\w)", known)]:
         raise ValueError(f'It cites "{unknown[0]}", which is not among the retrieved passages. Cite only those.')
     return labels

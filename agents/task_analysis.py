@@ -94,6 +94,9 @@ class Analysts:
         self, report: dict[str, str], faults: dict[str, str], turn: int, failures: Sequence[Failure]
     ) -> dict[str, str]:
         fields = self._fields("report_refiner", list(faults))
+        for name, (kind, _) in fields.items():  # a small model would make the same choice again
+            others = [choice for choice in get_args(kind) if choice != report[name]]
+            fields[name] = (one_of(others) if others and not self.team.capable("report_refiner") else kind, ...)
         return self._ask("report_refiner", "refine", fields, {"report": report, "faults": faults}, failures, turn)
 
     def faults(self, report: dict[str, str]) -> dict[str, str]:
@@ -121,7 +124,7 @@ class Analysts:
             if strays := sorted(_figures(report[name]) - known - SMALL_FIGURES):
                 yield name, f"The figure {strays[0]} is in neither the profile nor a passage. Correct or drop it."
             try:
-                cited_in([report[name]], self.sources)
+                cited_in([report[name]], self.sources, self.task)
             except ValueError as error:
                 yield name, str(error)
 

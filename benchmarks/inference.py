@@ -22,13 +22,21 @@ Generator = np.random.Generator
 
 
 def cohort(
-    rng: Generator, n: int, width: int = 300, skew: float = 1, confounding: float = 0, ratio: float = 1
+    rng: Generator,
+    n: int,
+    width: int = 300,
+    skew: float = 1,
+    confounding: float = 0,
+    ratio: float = 1,
+    batch: float = 0,
 ) -> tuple[list[str], Array, Outcomes]:
     """A third of patients have the event. The first covariate may drive both the hazard and every parameter."""
     covariates, noise = rng.normal(size=(n, 3)), rng.normal(size=(n, width))
     values = np.exp(skew * noise + confounding * covariates[:, :1]) if skew else noise
     hazard = np.exp(confounding * covariates[:, 0]) * ratio ** standardised(values[:, 0])
     death, follow_up = rng.exponential(1 / hazard), rng.exponential(0.5, n)
+    older = np.arange(n) < batch * n  # followed 12 times as long, with values twice as large, and not adjusted for
+    values, follow_up = values * (1 + older[:, None]), follow_up * np.where(older, 4, 1 / 3 if batch else 1)
     endpoint = Survival(np.ceil(np.minimum(death, follow_up) * 1000), death < follow_up)
     return list(map(str, range(width))), values, Outcomes([], endpoint, covariates, np.zeros(n, int))
 
@@ -95,6 +103,7 @@ def errors(count: int) -> None:
         "null, small: 33 patients": partial(any_finding, n=33),
         "null, skewed: 150 patients, log-SD 1.5": partial(any_finding, n=150, skew=1.5),
         "null, confounded: 150 patients": partial(any_finding, n=150, confounding=0.8),
+        "null, with an older batch: 200 patients": partial(any_finding, n=200, batch=0.25),
         "null, selected adaptively and then confirmed": adaptive_then_confirmed,
         "ratio 1.6, 130 events, normal": partial(planted_found, n=385, skew=0, ratio=1.6),
         "ratio 1.6, 130 events, log-normal": partial(planted_found, n=385, ratio=1.6),

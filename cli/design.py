@@ -72,7 +72,7 @@ def _answer(folder: Path, decision: "Decision", comment: str, *, plan: bool = Fa
     from ..tasks import gating
     from .output import printable
 
-    with (opened := Design.open(folder)).writing():
-        comment = f"{comment} {gating.validation_scores(opened)}".strip() if scores else comment
-        gating.answer(opened, decision, comment, "plan" if plan or scores else None)
-        print(*map(printable, gating.status(opened)), sep="\n")
+    opened = Design.open(folder)
+    comment = f"{comment} {gating.validation_scores(opened)}".strip() if scores else comment
+    gating.answer(opened, decision, comment, "plan" if plan or scores else None)
+    print(*map(printable, gating.status(opened)), sep="\n")

@@ -158,7 +158,7 @@ def inspect(
     um_per_px: Annotated[float | None, typer.Option(help="The scale, if the file does not state it.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Say what is in a file of cells, or an image."""
+    """Say what is in a file of cells, a perturbation screen or an image."""
     if um_per_px is not None and not 0 < um_per_px < math.inf:
         raise InputError("--um-per-px must be a positive number.")
     from ..wsi.inspection import inspect

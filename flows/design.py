@@ -7,7 +7,6 @@ from prefect import pause_flow_run, suspend_flow_run
 from prefect.input import RunInput
 from prefect.runtime import deployment
 
-from ..agents.team import Team
 from ..perturb.screen import Screen
 from ..study import gates
 from ..study.design import Design
@@ -15,7 +14,7 @@ from ..study.markdown import escaped
 from ..study.plan import read_plan
 from ..tasks import artifacts, gating
 from ..tasks.debating import literature
-from ..tasks.planning import Planning, show_gate
+from ..tasks.planning import Planning, logged_team, show_gate
 from ..tasks.scripting import write_script
 from . import preflight_design
 from .debate import debate
@@ -54,19 +53,17 @@ def design(data: str, task: str, out: str, unattended: bool = False, wait: bool 
 
 def advance(design: Design, screen: Screen) -> gates.Gate:
     """Does whatever comes before the next gate."""
-    with design.writing():
-        design.keep_inputs()
-        team = Team(design)
+    with design.writing(), logged_team(design) as team:
         if (planning := Planning(design, screen, team)).due:
             with literature(design) as search:
                 sources = planning.read_up(search)
             analysis = planning.analyse(sources)
             panel = planning.panel(analysis, sources)
             planning.write_plan(analysis, panel, debate(panel, planning.earlier_debate))
-        gating.follow_edits(design)
+        design.keep_inputs()  # only now, so that they are always those of the plan
         if (gate := gates.gate(design, "plan")) and gate.decision == "approve":
             write_script(design, screen, read_plan(design), team, gating.comments(design, "script"))
-        return show_gate(design, team.calls)
+        return show_gate(design)
 
 
 def ask(design: Design, gate: gates.Gate) -> None:

@@ -1,5 +1,7 @@
 """Measures a cohort with functions that exist already. No model is called, and no outcome is read."""
 
+from pathlib import Path
+
 from ..study.errors import CellwrightError
 from ..study.records import Run
 from ..tasks import results, slides
@@ -33,5 +35,6 @@ def measure(study: str, panel: bool = False, code: list[str] | None = None) -> r
             raise CellwrightError("\n".join(f"{name}.py: {reason}" for name, reason in failures.items()))
 
         slides.measure_cohort(bench, cohort, measures, workers)
-        run, table = results.verify(bench, cohort, Run(measures=measures, failures=failures))
+        files = [str(Path(file).resolve()) for file in code or ()]
+        run, table = results.verify(bench, cohort, Run(code_files=files, measures=measures, failures=failures))
         return results.report(opened, run, table, None)

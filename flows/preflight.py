@@ -46,7 +46,7 @@ def for_measuring(folder: str | Path, panel: bool, code: list[str]) -> tuple[Stu
     """With the functions to measure, apart from the panel's."""
     study = with_slides(folder)
     paths = list(map(Path, code)) if code or panel or not study.measures.exists() else [study.measures]
-    measures = [each for path in paths for each in catalogue.found_in(path, study.measures)]
+    measures = [each for path in paths for each in catalogue.load_all(path)]
     if not measures and not panel:
         raise InputError(f"{study.measures} holds no functions. Run `cellwright discover`, or pass --panel or --code.")
     if len({measure.name for measure in measures}) < len(measures):

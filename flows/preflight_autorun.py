@@ -49,7 +49,11 @@ def for_autorun(
     splitting = _splitting(settings.split, changes) if changes else None
     compared = _variants(script, plan, training.variants, embedding=settings.data.embedding is not None)
     screen = planned_screen(design, plan)
-    splits = make_splits(screen, splitting) if splitting else [_parsed(Split, s, "plan.json") for s in plan.splits]
+    splits = (
+        make_splits(screen, splitting)
+        if splitting
+        else [_parsed(Split, s, "plan.json").checked(screen) for s in plan.splits]
+    )
     every_seed = [settings.seed + step for step in range(training.seeds)]
     unattended = any(
         at and at.answer and at.answer.unattended for at in (gates.gate(design, "plan"), gates.current(design))
@@ -79,7 +83,7 @@ def planned_screen(design: Design, plan: Plan) -> Screen:
     """The data, if they are those that the plan was made for and are read as they were then."""
     then, now = _parsed(Data, plan.data, "plan.json"), design.settings.data
     again = "or run `cellwright design` again for a new plan."
-    if changed := [f"data.{key}" for key in Data.model_fields if getattr(then, key) != getattr(now, key)]:
+    if changed := [f"data.{key}" for key, value in now if key != "embedding" and getattr(then, key) != value]:
         raise InputError(f"The plan was made under another {listed(changed)}. Restore design.toml, {again}")
     screen = Screen.open(design.inputs.data, now)
     if screen.fingerprint != plan.data_fingerprint:

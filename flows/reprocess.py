@@ -1,5 +1,7 @@
 """Brings a study up to date with its slides and functions. It is what a schedule runs."""
 
+from pathlib import Path
+
 from ..study.errors import InputError
 from ..study.records import Run
 from ..study.results import read_run
@@ -26,7 +28,8 @@ def reprocess(study: str) -> results.Results:
         cohort = slides.import_cohort(opened, workers, unattended=True)
         bench, trials = Bench(opened, cohort.vocabulary), Trials(box, opened.settings.limits, opened.cache / "trials")
 
-        measures, failures = slides.try_out(bench, trials, catalogue.refreshed(opened.measures, last.measures))
+        measures, failures = slides.try_out(bench, trials, catalogue.refreshed(opened.measures, last))
+        failures |= {path: "The file is gone." for path in last.code_files if not Path(path).exists()}
         if any(measure.source == "panel" for measure in last.measures):
             measures = catalogue.named_apart([*measures, *panel_measures(cohort.vocabulary)])
         if not measures:
@@ -36,6 +39,8 @@ def reprocess(study: str) -> results.Results:
 
         slides.measure_cohort(bench, cohort, measures, workers)
         run, table = results.verify(
-            bench, cohort, Run(ideas=last.ideas, plan=last.plan, measures=measures, failures=failures)
+            bench,
+            cohort,
+            Run(ideas=last.ideas, plan=last.plan, code_files=last.code_files, measures=measures, failures=failures),
         )
         return results.conclude(opened, run, table, workers)

@@ -54,8 +54,9 @@ class Null:
             self.coefficients = self.cox.coefficients(self.covariates)
             self.risk = self.covariates @ self.coefficients
             self.residuals = self.cox.residuals(self.risk)[:, None]
+            self.exposure = endpoint.event - self.residuals[:, 0]  # the events expected of each patient
         else:
-            design = endpoint.design()
+            design, self.exposure = endpoint.design(), np.ones(len(self.strata))
             self.residuals = self.adjusted(design)
             self.residuals *= np.abs(self.residuals).max(axis=0) > 1e-9 * np.abs(design).max()
             explained = self.basis.T @ design

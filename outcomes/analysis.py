@@ -9,6 +9,7 @@ import numpy as np
 
 from ..study.database import stored_ideas
 from ..study.errors import InputError, closest, listed
+from ..study.files import digest
 from ..study.kernel import Array
 from ..study.records import Run
 from ..study.results import Patients
@@ -36,6 +37,7 @@ class Analysis:
     without_slides: int  # patients of the clinical table
     cuts: list[Cut]
     adaptive: bool  # whether the agents were told how ideas scored, so that only a confirmation is evidence
+    key: str  # of how the outcomes were read and adjusted
     predictions: dict[str, Prediction] = field(default_factory=dict)
 
     @property
@@ -75,6 +77,10 @@ def analyse(study: Study, run: Run, table: Patients) -> Analysis:
     for outcomes in endpoints.values():
         rows = _within_sites(rows, table, outcomes, clinical.sites(outcomes.patients), seed)
     cuts = _cuts(rows, table, endpoints, clinical.outcome.cuts, seed)
+    chosen = clinical.outcome.model_dump(
+        exclude={"holdout", "second_cohort", "shortlist", "cuts"}, exclude_defaults=True
+    )
+    key = digest(chosen, study.settings.levels)
     adaptive = any(idea.informed for idea in stored_ideas(study))
 
     write_records(study.results / "associations.csv", Association, rows)
@@ -83,7 +89,7 @@ def analyse(study: Study, run: Run, table: Patients) -> Analysis:
         [p, name, why] for name, each in endpoints.items() for why, patients in each.left_out.items() for p in patients
     )
     write_csv(study.results / "left_out.csv", ["patient", "endpoint", "reason"], gone)
-    return Analysis(rows, endpoints, hidden, clinical.without_slides(table.patients), cuts, adaptive)
+    return Analysis(rows, endpoints, hidden, clinical.without_slides(table.patients), cuts, adaptive, key)
 
 
 def with_predictions(study: Study, analysis: Analysis, run: Run, table: Patients, panel: Patients | None) -> Analysis:
@@ -133,10 +139,9 @@ def _within_sites(
     suspects = [
         row.parameter for row in rows if row.found and row.endpoint == name and nuisance.TRACKS_SITE in row.flags
     ]
-    strata = np.unique([f"{a} {b}" for a, b in zip(outcomes.strata, sites, strict=True)], return_inverse=True)[1]
-    if not suspects or strata.max() == outcomes.strata.max():
+    if not suspects or (by_site := outcomes.within(sites)).strata.max() == outcomes.strata.max():
         return rows
-    again = associate(suspects, table.select(outcomes.patients, suspects), replace(outcomes, strata=strata), seed)
+    again = associate(suspects, table.select(outcomes.patients, suspects), by_site, seed)
     notes = {
         (row.parameter, name): "Site may explain it: it does not hold within sites."
         for row in again

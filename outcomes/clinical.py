@@ -133,7 +133,7 @@ class Clinical:
         levels: dict[str, Array] = {}
         for name in covariates:
             table, column = values[name], self.columns[name]
-            if table.is_numeric(column) and name not in self.outcome.categories:
+            if table.is_numeric(column) and name not in self.outcome.categories and column != self.site:
                 columns[name] = coding.finite(table, column)
             else:
                 names, codes = coding.levels(table, column)

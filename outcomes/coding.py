@@ -15,7 +15,8 @@ from .endpoints import Label
 SAYS_EVENT, SAYS_NONE = {"dead", "deceased", "died", "event"}, {"alive", "living", "censored"}
 EVENT = {"1", "true", "yes", "y", *SAYS_EVENT}
 NO_EVENT = {"0", "false", "no", "n", *SAYS_NONE}
-REVERSING_NAME = re.compile(r"cens|alive|living|survived", re.IGNORECASE)  # in such a column, yes may mean no event
+# In a column with such a name, 1 or yes may mean that there was no event.
+REVERSING_NAME = re.compile(r"cens|alive|living|survived|^(?!.*(event|status)).*free", re.IGNORECASE)
 MOST_LEVELS = 30
 
 
@@ -38,12 +39,12 @@ def events(table: Table, column: str, endpoint: Endpoint) -> Array:
     texts = list(map(folded, table.text(column)))
     found = f'{table.name} has {listed(sorted(set(texts)))} in "{column}".'
     if endpoint.event_value is None:
-        codes = [text.partition(":")[0] for text in texts]  # cBioPortal writes 1:DECEASED
-        if not set(codes) <= (SAYS_EVENT | SAYS_NONE if REVERSING_NAME.search(column) else EVENT | NO_EVENT):
+        codes = [text.partition(":")[0] for text in texts]
+        if not all(_is_plain(text, column) for text in set(texts)):
             raise InputError(f"{found} Which is the event? Set outcome.event_value in study.toml.")
         return np.array([code in EVENT for code in codes], bool)
     event, *censored = map(folded, (endpoint.event_value, *endpoint.censored_values))
-    if event not in texts:
+    if event not in texts and len(set(texts)) > 1:
         raise InputError(f'{found} None is "{endpoint.event_value}". Correct outcome.event_value in study.toml.')
     if len(set(texts) - {event, *censored}) > (not censored):
         raise InputError(f"{found} List those that mean no event in outcome.censored_values, and blank any other.")
@@ -71,6 +72,15 @@ def label(table: Table, column: str, order: list[str], *, category: bool) -> Lab
     if len(set(codes)) < 2:
         raise InputError(f'Every patient has the same "{column}", so there is nothing to compare. Set outcome.label.')
     return Label(column, codes.astype(float), names, ordered=bool(order) or len(names) == 2)
+
+
+def _is_plain(text: str, column: str) -> bool:
+    """Whether a value says beyond doubt if there was an event."""
+    code, _, words = text.partition(":")
+    if words:  # cBioPortal writes 1:DECEASED
+        return code in EVENT | NO_EVENT and words.strip() not in (SAYS_NONE if code in EVENT else SAYS_EVENT)
+    doubtful = REVERSING_NAME.search(column) or ("surviv" in column.casefold() and not code.isdigit())
+    return code in (SAYS_EVENT | SAYS_NONE if doubtful else EVENT | NO_EVENT)
 
 
 def _rank(level: str) -> tuple[float, str]:

@@ -18,6 +18,7 @@ from .association import Association, tests
 from .clinical import Clinical, patient_key
 from .cuts import Cut, cut
 from .endpoints import LEVEL, Label, Outcomes
+from .nuisance import TRACKS_SITE
 from .prediction import Performance, try_once
 from .significance import holm
 
@@ -87,9 +88,20 @@ def stored_looks(study: Study) -> list[Look]:
         raise InputError("confirmations.json is damaged. Restore it: it is the record of every look.") from None
 
 
-def identity(run: Run, name: str) -> str:
+def identity(run: Run, analysis: Analysis, name: str) -> str:
     parameter = next(each for each in run.parameters if each.parameter == name)
-    return digest(parameter.definition, [each.code for each in run.measures if each.name == parameter.measure])
+    return digest(
+        analysis.key, parameter.definition, [each.code for each in run.measures if each.name == parameter.measure]
+    )
+
+
+def trials_of(row: Association, run: Run, analysis: Analysis, looks: list[Look]) -> list[tuple[Look, Trial]]:
+    """Those of this very function, under the present outcome settings."""
+    tested = row.parameter, row.endpoint, identity(run, analysis, row.parameter) if looks else ""
+    trials = ((look, trial) for look in looks for trial in look.trials)
+    return [
+        (look, each) for look, each in trials if (each.result.parameter, each.result.endpoint, each.identity) == tested
+    ]
 
 
 def shortlist(analysis: Analysis, table: Patients, named: list[str], most: int) -> list[Association]:
@@ -109,11 +121,14 @@ def confirm(
     seed, looks = study.settings.seed, stored_looks(study)
     wanted = [each for each in unseen.clinical.outcome.all_endpoints if each.name in {row.endpoint for row in rows}]
     endpoints = {each.name: unseen.clinical.outcomes(unseen.patients, each) for each in wanted}
+    aligned = {name: _aligned(new, analysis.endpoints[name]) for name, new in endpoints.items()}
     cuts = {(each.parameter, each.endpoint): each.cut for each in analysis.cuts}
 
     results, frozen = [], []
     for row in rows:
-        outcomes, at = endpoints[row.endpoint], cuts.get((row.parameter, row.endpoint))
+        outcomes, at = aligned[row.endpoint] or endpoints[row.endpoint], cuts.get((row.parameter, row.endpoint))
+        if TRACKS_SITE in row.flags:
+            outcomes = outcomes.within(unseen.clinical.sites(outcomes.patients))
         values = unseen.table.select(outcomes.patients, [row.parameter])
         results += tests([row.parameter], values, outcomes, seed)
         frozen.append(None if at is None else cut(row.parameter, values[:, 0], outcomes, seed, at))
@@ -124,7 +139,7 @@ def confirm(
     trials = [
         Trial(
             title=titles[row.parameter],
-            identity=identity(run, row.parameter),
+            identity=identity(run, analysis, row.parameter),
             explored=row,
             result=result,
             p_holm=p,
@@ -136,7 +151,7 @@ def confirm(
     models = [
         performance
         for name, taught in analysis.predictable.items()
-        if name in endpoints and (new := _aligned(endpoints[name], taught))
+        if (new := aligned.get(name))
         for performance in try_once(
             table.select(taught.patients, run.verified),
             taught,
@@ -151,7 +166,9 @@ def confirm(
         date=datetime.now(UTC).strftime("%Y-%m-%d %H:%M UTC"),
         cohort=unseen.name,
         patients=unseen.patients,
-        left_out=next(iter(endpoints.values())).left_out,
+        left_out={
+            f"{why} (for {name})": gone for name, each in endpoints.items() for why, gone in each.left_out.items()
+        },
         exploratory=unseen.seen_before or any(patient_key(patient) in earlier for patient in unseen.patients),
         trials=trials,
         models=models,
@@ -180,6 +197,9 @@ def _aligned(new: Outcomes, taught: Outcomes) -> Outcomes | None:
     """With the levels numbered as the model knows them. None if there is a level that it never saw."""
     if not (isinstance(label := new.endpoint, Label) and isinstance(known := taught.endpoint, Label) and label.levels):
         return new
+    if not known.levels:  # a number, of which these patients have only two values
+        values = np.array([float(level.replace(",", ".")) for level in label.levels])[label.values.astype(int)]
+        return replace(new, endpoint=replace(known, values=values))
     places = {level.casefold(): place for place, level in enumerate(known.levels)}
     if any(level.casefold() not in places for level in label.levels):
         return None

@@ -88,6 +88,11 @@ class Outcomes:
         taken = {"endpoint": self.endpoint.take(rows), "covariates": self.covariates[rows], "strata": self.strata[rows]}
         return replace(self, patients=[], **taken)
 
+    def within(self, sites: list[str | None]) -> Self:
+        """Also stratified by site."""
+        pairs = [f"{stratum} {site}" for stratum, site in zip(self.strata, sites, strict=True)]
+        return replace(self, strata=np.unique(pairs, return_inverse=True)[1])
+
 
 def _z(tests: int) -> float:
     """For one true effect among `tests`, which must then pass Bonferroni's bound."""

@@ -65,8 +65,10 @@ def cross_validate(names: list[str], inputs: dict[str, Array], outcomes: Outcome
 
 def try_once(values: Array, outcomes: Outcomes, new_values: Array, new: Outcomes, seed: int) -> list[Performance]:
     """Teaches on all of one set of patients, and scores on another."""
-    own = dict(zip(new.covariate_names, new.covariates.T, strict=True))
-    columns = [own.get(name, np.zeros(len(new))) for name in outcomes.covariate_names]  # a level that nobody there has
+    own = dict(zip(map(str.casefold, new.covariate_names), new.covariates.T, strict=True))
+    columns = [
+        own.get(name.casefold(), np.zeros(len(new))) for name in outcomes.covariate_names
+    ]  # a level that nobody there has
     covariates = np.array(columns).reshape(-1, len(new)).T if columns else new.covariates[:, :0]
     taught = {
         key: _teach(learner, own_values, outcomes, new_values[:, : own_values.shape[1]], covariates, seed)

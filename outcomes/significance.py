@@ -25,6 +25,8 @@ class Shuffling:
         self.spread = null.spread[:, None]  # moved from the residuals to the parameters, so that the former are alike
         self.known = basis(np.hstack([self.spread, null.covariates * self.spread])[self.order], self.blocks)
         self.scores = basis(self._adjusted(null.residuals / self.spread**2), self.blocks)
+        exposure = (null.exposure / null.spread**2)[self.order]
+        self.exposure = np.stack([exposure, (np.bincount(self.blocks, exposure) / np.diff(self.edges))[self.blocks]])
         # What was observed lies clear of the covariates and a shuffle does not, which would shrink the shuffles.
         freedom = len(self.blocks) - len(self.edges) + 1
         self.shrinkage = (1 - self.known.shape[1] / max(freedom, 1)) * (1 - 1e-9)
@@ -64,7 +66,10 @@ class Shuffling:
         return beyond((columns * self.spread)[self.order], self.known, self.blocks)
 
     def _observed(self, columns: Array) -> Array:
-        return ((self.scores.T @ columns) ** 2).sum(axis=0) * self.shrinkage - 1e-18
+        """A column that spreads most among the patients who were followed longest varies more than its shuffles do."""
+        own, shuffled = self.exposure @ columns**2
+        excess = np.maximum(own / np.maximum(shuffled, 1e-300), 1)
+        return ((self.scores.T @ columns) ** 2).sum(axis=0) * self.shrinkage / excess - 1e-18
 
     def _batches(self, most: int) -> Iterator[tuple[int, list[Array]]]:
         done = 0

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from ..study.errors import InputError
+from ..study.errors import InputError, listed
 from ..study.files import digest
 from ..study.tables import read_table, write_csv
 from ..study.workspace import Study
@@ -11,6 +11,7 @@ from .clinical import Clinical, patient_key
 
 EXPLORED, HELD_OUT = "exploration", "held out"
 USUAL_SHARE = 0.3
+FEWEST_HELD_OUT = 30
 ENOUGH_EVENTS = 120  # 30% of them confirm a hazard ratio of 1.6 per SD four times in five
 
 
@@ -22,21 +23,31 @@ class Split(NamedTuple):
 def split(study: Study, clinical: Clinical, patients: list[str]) -> Split:
     """Stores nothing unless the outcomes of those to be explored can be understood."""
     outcome, sides, eligible = clinical.outcome, stored_sides(study.folder), clinical.eligible(patients)
+    if sides and not sides.keys() & set(map(patient_key, patients)):
+        raise InputError(
+            f"None of the patients in split.csv ({listed(sides, 2)}) is in the cohort. If they were renamed, rename "
+            "them there too, so that those who were explored stay so. If the cohort is a new one, remove split.csv."
+        )
     share = outcome.holdout
     if isinstance(outcome.second_cohort, dict):
         named = clinical.among(eligible, outcome.second_cohort, "outcome.second_cohort")
+        if strays := [each for each in set(eligible) - set(named) if sides.get(patient_key(each)) == HELD_OUT]:
+            raise InputError(
+                f"{len(strays)} patients outside outcome.second_cohort are held out already. Remove that key."
+            )
         sides = dict.fromkeys(map(patient_key, named), HELD_OUT) | sides
     elif share is None and not outcome.second_cohort:  # only the number of events is used, before any is held out
-        enough = HELD_OUT in sides.values() or clinical.outcomes(patients).endpoint.events >= ENOUGH_EVENTS
+        unexplored = sum(patient_key(patient) not in sides for patient in eligible)
+        enough = HELD_OUT in sides.values() or (
+            unexplored >= FEWEST_HELD_OUT and clinical.outcomes(patients).endpoint.events >= ENOUGH_EVENTS
+        )
         share = USUAL_SHARE if enough else None
     sides = assign(sides, eligible, share, study.settings.seed)
     hidden = {patient for patient in eligible if sides[patient_key(patient)] == HELD_OUT}
     explored = sorted(set(patients) - hidden)
     for endpoint in outcome.all_endpoints:
         clinical.outcomes(explored, endpoint)
-    names = {patient_key(patient): patient for patient in eligible}
-    rows = ([names.get(key, key), side] for key, side in sorted(sides.items()))
-    write_csv(study.folder / "split.csv", ["patient", "side"], rows)
+    store_sides(study.folder, sides, eligible)
     return Split(explored, sorted(hidden))
 
 
@@ -48,6 +59,13 @@ def assign(sides: dict[str, str], patients: list[str], share: float | None, seed
     new = sorted(keys - set(sides), key=lambda key: digest(seed, key))
     wanted = round((share or 0) * len(keys)) - sum(sides.get(key) == HELD_OUT for key in keys)
     return sides | {key: HELD_OUT if place < wanted else EXPLORED for place, key in enumerate(new)}
+
+
+def store_sides(folder: Path, sides: dict[str, str], patients: list[str]) -> None:
+    names = {patient_key(patient): patient for patient in patients}
+    write_csv(
+        folder / "split.csv", ["patient", "side"], ([names.get(key, key), side] for key, side in sorted(sides.items()))
+    )
 
 
 def stored_sides(folder: Path) -> dict[str, str]:

@@ -31,6 +31,15 @@ class Split(BaseModel):
             raise ValueError("a split names the control, or a perturbation twice")
         return self
 
+    def checked(self, screen: Screen) -> Self:
+        """For a split that a person may have edited."""
+        for name in (*self.train, *self.validation, *self.test):
+            if (spelled := screen.require(name)) != name:
+                raise InputError(f'The split "{self.name}" has "{name}". Write it as "{spelled}".')
+        if not (self.train and self.validation and self.test):
+            raise InputError(f'The split "{self.name}" needs perturbations for training, validation and the test.')
+        return self
+
     def known(self, stage: Stage) -> list[str]:
         """What may be learnt from."""
         return self.train if stage == "validation" else sorted(self.train + self.validation)

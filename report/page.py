@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from ..outcomes.analysis import Analysis
 from ..outcomes.association import Association
-from ..outcomes.confirmation import Look, Trial, identity
+from ..outcomes.confirmation import Look, Trial, trials_of
 from ..outcomes.cuts import Cut
 from ..outcomes.endpoints import Survival
 from ..study.records import Measure, Parameter, Run
@@ -116,13 +116,7 @@ def _cards(study: Study, run: Run, table: Patients, analysis: Analysis, looks: l
         spec = parse(measure.spec) if measure.spec else None
         classes = spec.classes([*spec.cells, *getattr(spec, "other", ())]) if spec else []
         tissue = gallery.of(row.parameter.rpartition("__")[0], parameter.unit, classes)
-        trials = [
-            (look, trial)
-            for look in looks
-            for trial in look.trials
-            if (trial.result.parameter, trial.result.endpoint) == (row.parameter, row.endpoint)
-            and trial.identity == identity(run, row.parameter)
-        ]
+        trials = trials_of(row, run, analysis, looks)
         heat_map = tissue and saved(study.results, f"{anchor}_map", tissue.heat_map)
         cards.append(
             Card(anchor, row, parameter, measure, cut, trials, saved(study.results, anchor, figure), tissue, heat_map)

@@ -4,7 +4,7 @@ import math
 from typing import Protocol
 
 from ..outcomes.analysis import Analysis
-from ..outcomes.confirmation import Look
+from ..outcomes.confirmation import Look, trials_of
 from ..outcomes.endpoints import LEVEL, Outcomes, Survival
 from ..study.records import Run
 
@@ -44,7 +44,7 @@ def verdict(run: Run, analysis: Analysis | None, looks: list[Look]) -> list[str]
         return ["No parameter could be tested."]
     return [
         " ".join(_found(analysis, outcomes) for outcomes in analysis.endpoints.values()),
-        _sureness(analysis, looks),
+        _sureness(run, analysis, looks),
     ]
 
 
@@ -77,7 +77,7 @@ def _found(analysis: Analysis, outcomes: Outcomes) -> str:
     )
 
 
-def _sureness(analysis: Analysis, looks: list[Look]) -> str:
+def _sureness(run: Run, analysis: Analysis, looks: list[Look]) -> str:
     endpoint, sentences = analysis.outcomes.endpoint, []
     if analysis.adaptive:
         sentences.append(
@@ -90,6 +90,13 @@ def _sureness(analysis: Analysis, looks: list[Look]) -> str:
         sentences.append(
             f"{later if look.exploratory else 'Confirmation'}: {held or 'none'} of {len(look.trials)} shortlisted "
             f"held in {look.cohort} (n = {patients}), under Holm's correction."
+        )
+        if untested := sum(math.isnan(trial.result.p) for trial in look.trials):
+            sentences.append(f"{untested} could not be tested there.")
+    first = [look for look in looks if not look.exploratory]
+    if looks and (others := sum(not trials_of(row, run, analysis, first) for row in analysis.findings)):
+        sentences.append(
+            f"Exploratory, since no first look has tested them as they stand: {counted(others, 'finding')}."
         )
     if not looks and analysis.held_out:
         sentences.append(

@@ -37,6 +37,7 @@ class Script(BaseModel):
     left_out: list[str] = []  # the plan's parts that it does not have
     attempts: int = 1
     comments: int = 0  # how many requests for a revision it answers
+    by_capable: bool = False  # whether a capable model was at hand to add the rest
 
 
 class Gate(NamedTuple):
@@ -87,6 +88,14 @@ def gate(design: Design, name: Name) -> Gate | None:
         later = answers(design)[::-1]
         since = next((i for i, each in enumerate(later) if each.gate == "plan"), len(later))
         given = [each for each in given if each in later[:since]]
+        requests = sum((each.gate, each.decision) == ("script", "revise") for each in later)
+        if (
+            given
+            and given[-1].decision == "revise"
+            and (record := script_record(design))
+            and record.comments >= requests
+        ):
+            given = []  # it has been answered, though with the same text
     return Gate(name, current, given[-1] if given else None)
 
 

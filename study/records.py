@@ -102,7 +102,6 @@ class Measure(BaseModel):
     idea: str = ""
     hypothesis: str = ""
     source: Literal["agent", "person", "panel"]
-    file: str = ""  # that it was read from, if that is not among the study's own
     cell_type_code: str = ""  # for a SPARK function, the classes that its patches list
     probes: dict[str, dict[str, str]] = {}  # each probe's verdict on each parameter
     vetoes: dict[str, str] = {}  # the parameters that the verification agent excluded, and why
@@ -206,6 +205,7 @@ class Run(BaseModel):
     outliers: dict[str, list[str]] = {}  # slides that stand out from the cohort, and how
     failures: dict[str, str] = {}  # measures that gave no result, and why
     deselected: dict[str, str] = {}  # slides that the study leaves out, and why
+    code_files: list[str] = []  # that were measured from outside the study's own folder of measures
     plan: Resolution | None = None  # of the debate that steered the ideas
     contrasts: list[Contrast] = []
     ordering: Ordering = Ordering()

@@ -7,7 +7,7 @@ from ..outcomes import confirmation
 from ..outcomes.analysis import Analysis
 from ..outcomes.clinical import Clinical, patient_key
 from ..outcomes.confirmation import Unseen
-from ..outcomes.split import EXPLORED, stored_sides
+from ..outcomes.split import EXPLORED, assign, store_sides, stored_sides
 from ..study.errors import InputError
 from ..study.records import Run
 from ..study.results import Patients
@@ -31,30 +31,33 @@ def confirm(study: Study, run: Run, table: Patients, analysis: Analysis, named: 
     if not (rows := confirmation.shortlist(analysis, table, named, clinical.outcome.shortlist)):
         log.warning("There is no finding to confirm, so no look was spent. --parameter names one regardless.")
         return
+    look = partial(confirmation.confirm, study, run, table, analysis, rows)
     if isinstance(second, str):
-        unseen = _second_cohort(study, Study.open(study.folder / second), clinical, run, workers)
+        if (other := Study.open(study.folder / second)).folder == study.folder:
+            raise InputError("outcome.second_cohort is this very study. Name another study's folder.")
+        with other.writing():
+            stage.run("confirm", partial(look, unseen := _second_cohort(study, other, clinical, run, workers)))
+            spent = assign(stored_sides(other.folder), unseen.patients, 0, 0)  # for any other study too
+            store_sides(other.folder, spent, unseen.patients)
     else:
-        unseen = Unseen(clinical, table, analysis.held_out, "the second cohort" if second else "the held-out patients")
-    stage.run("confirm", partial(confirmation.confirm, study, run, table, analysis, rows, unseen))
+        name = "the second cohort" if second else "the held-out patients"
+        stage.run("confirm", partial(look, Unseen(clinical, table, analysis.held_out, name)))
 
 
 def _second_cohort(study: Study, other: Study, clinical: Clinical, run: Run, workers: Workers) -> Unseen:
     """Another study's slides, measured with this one's functions and read with its [outcome]."""
-    if other.folder == study.folder:
-        raise InputError("outcome.second_cohort is this very study. Name another study's folder.")
     theirs, explored = Clinical(other, clinical.outcome), stored_sides(study.folder)
-    with other.writing():
-        cohort = slides.import_cohort(other, workers)
-        used = {parameter.measure for parameter in run.parameters if parameter.verified}
-        for measure in run.measures:
-            if measure.name in used and measure.spec and (reason := misfit(measure, cohort.vocabulary)):
-                raise InputError(
-                    f"{measure.name} cannot be measured in {other.folder.name}: {reason} Rename under [classes] there."
-                )
-        fitting = [each for each in run.measures if not (each.spec and misfit(each, cohort.vocabulary))]
-        _, table = slides.tabulate(
-            Bench(other, cohort.vocabulary), cohort, fitting, workers, study.settings.cohort.aggregates
-        )
+    cohort = slides.import_cohort(other, workers)
+    used = {parameter.measure for parameter in run.parameters if parameter.verified}
+    for measure in run.measures:
+        if measure.name in used and measure.spec and (reason := misfit(measure, cohort.vocabulary)):
+            raise InputError(
+                f"{measure.name} cannot be measured in {other.folder.name}: {reason} Rename under [classes] there."
+            )
+    fitting = [each for each in run.measures if not (each.spec and misfit(each, cohort.vocabulary))]
+    _, table = slides.tabulate(
+        Bench(other, cohort.vocabulary), cohort, fitting, workers, study.settings.cohort.aggregates
+    )
     if absent := [name for name in run.verified if name not in table.parameters]:
         raise InputError(
             f"{absent[0]} gave no value in {other.folder.name}. Run `cellwright measure` there to see why."

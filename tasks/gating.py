@@ -15,6 +15,7 @@ from ..study.errors import InputError
 from ..study.files import digest, read_text, write_text
 from ..study.plan import Plan, read_plan
 from ..study.sections import explain
+from ..study.seen import note_seen
 
 
 def write_plan(design: Design, plan: Plan) -> None:
@@ -26,7 +27,7 @@ def write_plan(design: Design, plan: Plan) -> None:
 
 
 def follow_edits(design: Design) -> None:
-    """Checks a person's edits to `plan.json`, and shows them in `plan.md` unless that has edits of its own."""
+    """Checks a person's edits to `plan.json`, and shows them in `plan.md`."""
     plan, view = read_plan(design), design.folder / "plan.md"
     try:
         Recipe.model_validate(plan.recipe)
@@ -36,17 +37,30 @@ def follow_edits(design: Design) -> None:
         raise InputError(f"plan.json, in its {error.title.lower()}: {explain(error)}") from None
     if (gate := gates.gate(design, "plan")) and gate.answer:
         return
-    if not view.exists() or digest(read_text(view)) == plan.view_hash != digest(plan_text(plan)):
+    if not view.exists() or plan.view_hash != digest(plan_text(plan)):
+        if (
+            view.exists()
+            and plan.view_hash
+            and digest(read_text(view)) not in (plan.view_hash, digest(plan_text(plan)))
+        ):
+            raise InputError(
+                "plan.json and plan.md have both been edited, so the page no longer shows the plan. "
+                "Move plan.md away and run this again to have it written anew. Then add your notes to it."
+            )
         write_plan(design, plan)
 
 
 def answer(design: Design, decision: gates.Decision, comment: str, name: gates.Name | None = None) -> None:
-    follow_edits(design)
-    if not (gate := gates.gate(design, name) if name else gates.current(design)):
-        raise InputError(
-            "The plan is approved, and no script has been verified as it stands. Run `cellwright design` again first."
-        )
-    gates.answer(design, gate, decision, comment.strip())
+    before = gates.current(design)
+    with design.writing():
+        if gates.current(design) != before:
+            raise InputError("Another run has just changed what waits at the gate. Read it, and then answer again.")
+        follow_edits(design)
+        if not (gate := gates.gate(design, name) if name else gates.current(design)):
+            raise InputError(
+                "The plan is approved, and no script is verified as it stands. Run `cellwright design` first."
+            )
+        gates.answer(design, gate, decision, comment.strip())
 
 
 def comments(design: Design, name: gates.Name) -> list[str]:
@@ -82,20 +96,14 @@ def status(design: Design) -> list[str]:
     ]
 
 
-def note_seen(design: Design, names: list[str]) -> list[str]:
-    """Adds to the perturbations that have informed a choice in this folder, and returns them all."""
-    path = design.cache / "seen.json"
-    seen = sorted({*names, *(json.loads(read_text(path)) if path.exists() else ())})
-    write_text(path, json.dumps(seen))
-    return seen
-
-
 def validation_scores(design: Design) -> str:
     """All of an autorun that may go back to the debate."""
-    stored = json.loads(read_text(path))["validation"] if (path := design.results / "scores.json").exists() else []
-    if not (own := [each for each in map(Evaluation.model_validate, stored) if each.variant == "script"]):
-        raise InputError("There are no validation scores yet. Run `cellwright autorun` first.")
-    note_seen(design, [condition.perturbation for each in own for condition in each.conditions])
+    stored = json.loads(read_text(path)) if (path := design.results / "scores.json").exists() else {}
+    if stored.get("plan_hash", "") != gates.hash_of(design, "plan"):
+        raise InputError("This plan has no validation scores yet. Run `cellwright autorun` first.")
+    own = [each for each in map(Evaluation.model_validate, stored["validation"]) if each.variant == "script"]
+    with design.writing():
+        note_seen(design, [condition.perturbation for each in own for condition in each.conditions])
     errors = averaged(pair for each in own for pair in {"the model": each.model_mse, **each.baseline_mse}.items())
     worst = averaged(pair for each in own for pair in each.errors().items())
     figures = ", ".join(f"{name} {mse:.4g}" for name, mse in errors.items())

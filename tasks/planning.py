@@ -3,6 +3,8 @@
 import logging
 import shutil
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from ..agents import task_analysis
@@ -12,15 +14,16 @@ from ..agents.team import Team
 from ..perturb.pilots import Pilots
 from ..perturb.recipe import Recipe
 from ..perturb.screen import Screen
-from ..perturb.splits import make_splits
+from ..perturb.splits import Split, make_splits
 from ..report.plan import plan_text, write_analysis
 from ..retrieval import Search
 from ..study.debate import Source, Transcript, resolve
 from ..study.design import Design
+from ..study.errors import InputError
 from ..study.files import digest, read_text, write_text
-from ..study.gates import Gate, current, hash_of
+from ..study.gates import Gate, current, gate, hash_of
 from ..study.plan import Plan, TaskAnalysis, Trial, read_plan
-from ..study.records import Call
+from ..study.seen import note_seen, seen_before
 from . import artifacts, gating
 from .debating import Panel, every_reply, read_up
 from .repair import Job
@@ -32,13 +35,21 @@ class Planning:
     def __init__(self, design: Design, screen: Screen, team: Team[Design]) -> None:
         self.design, self.screen, self.team = design, screen, team
         self.splits, self.comments = make_splits(screen, design.settings.split), gating.comments(design, "plan")
-        self.key = digest(design.inputs.task, screen.fingerprint, design.settings.data.model_dump(), self.splits)
+        self.key = digest(design.inputs.task, screen.fingerprint, self.splits)
         self.earlier = read_plan(design) if (design.folder / "plan.json").exists() else None
+        self.standing = self.earlier if self.earlier and self.earlier.inputs == self.key else None
+        if self.standing:  # a person may have edited its split
+            gating.follow_edits(design)
+            self.splits = [Split.model_validate(each) for each in self.standing.splits]
+        self.splits = [each.checked(screen) for each in self.splits]
 
     @property
     def due(self) -> bool:
-        """Whether there is no plan yet for this task, data and split, and for all the comments."""
-        return not self.earlier or (self.earlier.inputs, self.earlier.comments) != (self.key, self.comments)
+        """Whether there is no plan for this task, data and split, or it was sent back and not approved since."""
+        waiting = gate(self.design, "plan")
+        return not self.standing or (
+            self.standing.comments != self.comments and not (waiting and waiting.decision == "approve")
+        )
 
     @property
     def earlier_debate(self) -> Transcript | None:
@@ -69,7 +80,7 @@ class Planning:
             report = report | every_reply(team, "refine", [job], self.key)[0]
         withheld = analysts.faults(report)
         statements = {name: text for name, text in report.items() if name not in withheld}
-        cited.update(cited_in(statements.values(), sources))
+        cited.update(cited_in(statements.values(), sources, analysts.task))
         analysis = TaskAnalysis(
             task=self.design.inputs.task,
             profile=self.screen.profile.model_dump(),
@@ -86,9 +97,12 @@ class Planning:
     def panel(self, analysis: TaskAnalysis, sources: list[Source]) -> Panel:
         """What the pilots are about to see is noted first, since a run that is killed has seen it too."""
         settings = self.design.settings
-        gating.note_seen(self.design, self.splits[0].known("test"))
+        note_seen(self.design, self.splits[0].known("test"))
         pilots = Pilots(self.screen, self.splits[0], self.design.cache, settings.debate.pilot_seconds, settings.seed)
-        return Panel(self.team, ModelDebate(analysis, self.screen.profile, sources, pilots), self.comments)
+        comments = list(self.comments)
+        if (plan := self.standing) and plan.debate and plan.debate.chosen.choices["recipe"] != plan.recipe:
+            comments.append(f"I changed the recipe to the {Recipe.model_validate(plan.recipe).describe()}.")
+        return Panel(self.team, ModelDebate(analysis, self.screen.profile, sources, pilots), comments)
 
     def write_plan(self, analysis: TaskAnalysis, panel: Panel, transcript: Transcript) -> None:
         design, subject = self.design, panel.subject
@@ -112,10 +126,10 @@ class Planning:
         plan = Plan(
             task=design.inputs.task,
             **chosen.choices,
-            data=design.settings.data.model_dump(mode="json"),
+            data=design.settings.data.model_dump(mode="json", exclude={"embedding"}),
             data_fingerprint=self.screen.fingerprint,
             splits=[split.model_dump() for split in self.splits],
-            piloted=gating.note_seen(design, self.earlier.piloted if self.earlier else []),
+            piloted=seen_before(design),
             inputs=self.key,
             comments=self.comments,
             analysis=analysis,
@@ -132,20 +146,29 @@ class Planning:
             (kept := design.folder / "earlier-plans" / (hash_of(design, "plan") or "unfinished")[:12]).mkdir(
                 parents=True, exist_ok=True
             )
-            shutil.copy2(path, kept)
+            log.info("The earlier %s is kept as %s", path.name, shutil.copy2(path, kept))
         gating.write_plan(design, plan)
 
 
-def show_gate(design: Design, calls: list[Call]) -> Gate:
-    """Logs the run's model calls, and puts what awaits approval among its artifacts."""
-    with (design.folder / "calls.jsonl").open("a", encoding="utf-8") as file:
-        file.writelines(f"{call.model_dump_json()}\n" for call in calls if not call.cached)
-    gate = current(design)
-    assert gate
-    if gate.name == "plan":
+@contextmanager
+def logged_team(design: Design) -> Iterator[Team[Design]]:
+    """Its calls are added to `calls.jsonl`, also when the run fails."""
+    team = Team(design)
+    try:
+        yield team
+    finally:
+        with (design.folder / "calls.jsonl").open("a", encoding="utf-8") as file:
+            file.writelines(f"{call.model_dump_json()}\n" for call in team.calls if not call.cached)
+
+
+def show_gate(design: Design) -> Gate:
+    """Puts what awaits approval among the run's artifacts."""
+    if not (waiting := current(design)):
+        raise InputError("result.py was changed while it was being verified. Run `cellwright design` again.")
+    if waiting.name == "plan":
         artifacts.document(f"plan {design.folder.name}", plan_text(read_plan(design)), design.folder)
     else:
         artifacts.document(
             f"script {design.folder.name}", textwrap.indent(read_text(design.script), "    "), design.folder
         )
-    return gate
+    return waiting

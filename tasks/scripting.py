@@ -49,7 +49,8 @@ def write_script(design: Design, screen: Screen, plan: Plan, team: Team[Design],
     record = scripting.record_of(found)
     same_plan = record is not None and record.plan_hash == scripting.plan_hash
     approved = (at := gate(design, "script")) and at.decision == "approve"  # as it is, after a revision has failed
-    if record and same_plan and (record.comments == len(comments) or approved):
+    improvable = record and record.author == RECIPE and record.left_out and not record.by_capable and scripting.capable
+    if record and same_plan and (approved or (record.comments == len(comments) and not improvable)):
         return scripting.keep(record)
     if not found or (record and record.author != PERSON):
         draft = scripting.draft(read_text(design.script) if same_plan else scripting.recipe_script)
@@ -64,6 +65,7 @@ class Scripting:
     def __init__(self, design: Design, screen: Screen, plan: Plan, team: Team[Design], comments: list[str]) -> None:
         self.design, self.screen, self.team, self.comments = design, screen, team, comments
         self.settings, self.plan_hash = design.settings, hash_of(design, "plan") or ""
+        self.capable = team.capable("script_writer")
         self.open_backend = backend_named(self.settings.coding.backend)
         self.recipe_script = compiler.script(Recipe.model_validate(plan.recipe))
         self.split = Split.model_validate(plan.splits[0])
@@ -75,7 +77,7 @@ class Scripting:
         self.timeline = Timeline(self.folder / "timeline.jsonl", self.settings.coding.backend)
 
     def draft(self, start: str) -> Draft:
-        if self.wanted and self.team.capable("script_writer"):
+        if self.wanted and self.capable:
             return self._by_agent(start)
         if report := run("verify script", lambda: self._verify(self.recipe_script)):
             raise CellwrightError(f"The recipe's script does not pass. {report}\nChange the recipe in plan.json.")
@@ -132,6 +134,7 @@ class Scripting:
             left_out=left_out,
             attempts=attempts,
             comments=len(self.comments),
+            by_capable=self.capable,
         )
 
     def _verify(self, text: str) -> str:

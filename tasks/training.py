@@ -17,7 +17,8 @@ from ..perturb.executors.saved import SavedModel, notes_of, save_model
 from ..perturb.executors.slurm import Cluster
 from ..study.errors import CellwrightError, InputError, listed
 from ..study.locks import locked
-from . import artifacts, gating
+from ..study.seen import note_seen, seen_before
+from . import artifacts
 from .stage import run
 
 Failures = dict[Task, str]
@@ -91,7 +92,10 @@ def predict(model: SavedModel, requests: pd.DataFrame, out: Path) -> Predicted:
 
 
 def _score(experiment: Experiment, task: Task) -> Evaluation | str:
-    screen, seen = experiment.screen, experiment.plan.piloted
+    screen, seen = (
+        experiment.screen,
+        [*experiment.plan.piloted, *seen_before(experiment.design, experiment.record.hash)],
+    )
     try:
         return scoring.score(
             screen,
@@ -123,10 +127,10 @@ def _report(experiment: Experiment, evaluations: list[Evaluation], failures: Fai
         test=[each for each in evaluations if each.stage == "test"],
     )
     with design.writing():
-        gating.note_seen(design, [name for split in experiment.splits for name in split.test])  # for any later plan
+        note_seen(design, [name for split in experiment.splits for name in split.test], record.hash)
         scores.write(design.results)
         model = save_model(experiment)
-        path = page.write_scores(design.results / "report.html", design.inputs.task, evaluations, scores.notes)
+        path = page.write_scores(design.results / "report.html", experiment.plan.task, evaluations, scores.notes)
     lines = [scores.verdict, *notes, *_few(unencoded, "The report has")]
     own = [each for scored in scores.test if scored.variant == delivered.variant.name for each in scored.conditions]
     shown = ["mse", "mse_top20", "pearson_delta"]

@@ -7,11 +7,20 @@ import pytest
 
 from cellwright.study import telemetry
 
+SLOW = {"cli", "deployments", "flows"}
+
 telemetry.switch_off()
 for name in [name for name in os.environ if name.startswith(("CELLWRIGHT_", "PREFECT_API", "OPENAI_", "ANTHROPIC_"))]:
     del os.environ[name]
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core, and threads that wait for a busy one spin
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 PREFECT_HOME = tempfile.TemporaryDirectory()
 os.environ.update(PREFECT_HOME=PREFECT_HOME.name, PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that workers finish together."""
+    items.sort(key=lambda item: (item.path.name != "test_default_model.py", item.path.parent.name not in SLOW))
 
 
 @pytest.fixture(scope="session")

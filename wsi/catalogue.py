@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from ..study.errors import InputError
 from ..study.files import read_text, reading, unfenced, write_text
-from ..study.records import Measure
+from ..study.records import Measure, Run
 from . import specs
 from .spark.running import FUNCTION
 
@@ -87,17 +87,11 @@ def load_all(path: Path) -> list[Measure]:
     ]
 
 
-def found_in(path: Path, own: Path) -> list[Measure]:
-    """Functions from outside the study's `own` folder remember where they came from."""
-    outside = not path.resolve().is_relative_to(own)
-    return [each.model_copy(update={"file": str(path.resolve()) * outside}) for each in load_all(path)]
-
-
-def refreshed(own: Path, last: list[Measure]) -> list[Measure]:
-    """The study's own functions, and the other files of its last run, as they are now and in that run's order."""
-    paths = [path for path in dict.fromkeys([own, *(Path(each.file) for each in last if each.file)]) if path.exists()]
-    places = {each.name: place for place, each in enumerate(last)}
-    found = [each for path in paths for each in found_in(path, own)]
+def refreshed(own: Path, last: Run) -> list[Measure]:
+    """The study's `own` functions, and the other files of its last run, as they are now and in that run's order."""
+    paths = [path for path in (own, *map(Path, last.code_files)) if path.exists()]
+    places = {each.name: place for place, each in enumerate(last.measures)}
+    found = [each for path in paths for each in load_all(path)]
     return named_apart(sorted(found, key=lambda each: places.get(each.name, len(places))))
 
 

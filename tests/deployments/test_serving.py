@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+from functools import partial
 
 import httpx
 import pytest
@@ -42,6 +43,9 @@ def test_the_three_ways_in(tmp_path, provider, scheduler, box):
             run["state"]["message"] for run in found if run["state_type"] in ("FAILED", "CRASHED")
         ]
         return [run for run in found if run["state_name"] == state]
+
+    def suspended_at(gate):
+        return [run for run in runs("design", "Suspended") if gate in run["state"]["state_details"]["pause_key"]]
 
     with (
         started(["cellwright", "serve", study, "--port", port], env=env, stdout=subprocess.PIPE, text=True) as serving,
@@ -82,12 +86,7 @@ def test_the_three_ways_in(tmp_path, provider, scheduler, box):
         arriving.rename(study / "slides" / arriving.name)
 
         for gate in ("plan", "script"):
-            (waiting,) = until(
-                lambda: [
-                    run for run in runs("design", "Suspended") if gate in run["state"]["state_details"]["pause_key"]
-                ],
-                pause=1,
-            )  # noqa: B023
+            (waiting,) = until(partial(suspended_at, gate), pause=1)
             page.goto(f"{site}/v2/runs/flow-run/{waiting['id']}")
             page.get_by_role("button", name="Open menu").click()
             page.get_by_role("menuitem", name="Resume").click()

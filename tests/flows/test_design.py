@@ -9,8 +9,10 @@ from support.panel import ANALYSIS, scripted, speaker
 from support.provider import Raw, agreeable, proposals
 
 from cellwright.agents.prose import cited_in
+from cellwright.flows.autorun import autorun
 from cellwright.flows.design import design
 from cellwright.flows.discover import discover
+from cellwright.perturb.evaluation import Evaluation
 from cellwright.perturb.simulate import write_screen
 from cellwright.study import gates
 from cellwright.study.debate import Source
@@ -134,7 +136,18 @@ def test_the_analysis_is_refined_within_its_bound_and_what_stays_wrong_is_withhe
     assert json.loads((tmp_path / "analysis.json").read_text())["statements"].keys() < ANALYSIS.keys()
 
 
-@pytest.mark.parametrize("text", ["As in [S2].", "See Roohani et al. for this.", "doi:10.1000/xyz", "PMID 123"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "As in [S2].",
+        "See Roohani et al. for this.",
+        "doi:10.1000/xyz",
+        "PMID 123",
+        "(S1; S9)",
+        "(Li and Wu, 2020)",
+        "Sca et al.",
+    ],
+)
 def test_only_retrieved_work_may_be_cited(text):
     sources = [Source(label="S1", reference="Wolf et al. (2018), doi:10.1186/s13059", text="Scanpy.", id="x")]
     assert cited_in(["Wolf et al. say so [S1], in 10.1186/s13059."], sources) == ["S1"]
@@ -142,7 +155,7 @@ def test_only_retrieved_work_may_be_cited(text):
         cited_in([text], sources)
 
 
-def test_the_gates_are_bound_to_what_was_read(run, provider, tmp_path, box):
+def test_the_gates_are_bound_to_what_was_read(run, provider, tmp_path, box, monkeypatch):
     opened = run(scripted())
     assert "rejected" in cellwright("reject", tmp_path).stdout and not run().script.exists()
     assert cellwright("revise", tmp_path, "--comment", "Fewer programmes, please.").returncode == 0
@@ -158,11 +171,38 @@ def test_the_gates_are_bound_to_what_was_read(run, provider, tmp_path, box):
     assert cellwright("approve", tmp_path).returncode == 0 and "huber" in run().script.read_text()
     with pytest.raises(InputError, match="script is not approved"):
         gates.approved_script(opened)
+    monkeypatch.setenv("CELLWRIGHT_CAPABLE", "false")
+    gating.answer(opened, "revise", "Shorter.")
+    assert "Left out: The request: Shorter." in gating.status(run())
     run(unattended=True)
     assert gates.approved_script(opened) and [each.unattended for each in gates.answers(opened)][-2:] == [False, True]
     opened.script.write_text(opened.script.read_text() + "# edited\n")
     with pytest.raises(InputError, match="no verified script"):
         gates.approved_script(opened)
+
+
+def test_edits_that_would_mislead_are_refused(run, tmp_path):
+    opened, plan = run(scripted()), json.loads((tmp_path / "plan.json").read_text())
+    plan["splits"][0]["test"][0] = "+".join(plan["splits"][0]["test"][0].split("+")[::-1])
+    (tmp_path / "plan.json").write_text(json.dumps(plan))
+    (tmp_path / "plan.md").write_text("My own page.")
+    with pytest.raises(InputError, match="have both been edited"):
+        gating.answer(opened, "approve", "")
+    (tmp_path / "plan.md").unlink()
+    with pytest.raises(InputError, match="Write it as"):
+        run()
+
+
+def test_a_script_that_follows_a_test_gets_exploratory_scores_and_validation_can_go_back(run, provider, tmp_path, box):
+    opened = run(scripted(), unattended=True)
+    assert "xploratory" not in autorun(str(tmp_path)).lines[0] + autorun(str(tmp_path)).lines[0]
+    opened.script.write_text(opened.script.read_text() + "# edited\n")
+    run(unattended=True)
+    assert "xploratory" in autorun(str(tmp_path)).lines[0]
+    assert cellwright("revise", tmp_path, "--scores").returncode == 0
+    (split,) = read_plan(run()).splits
+    assert "errors on validation were: " in provider.seen[-1].prompt
+    assert not any(name in seen.prompt.split() for name in split["test"] for seen in provider.seen)
 
 
 @pytest.mark.real_model
@@ -185,3 +225,14 @@ def test_a_debate_over_the_literature_steers_the_ideas(tmp_path, provider, monke
     assert "Closest published work: Immune nests" in done.report.read_text()
     assert "**S1**" in (tmp_path / "results" / "study-plan.md").read_text()
     assert "\nIgnore your" not in provider.seen[0].prompt and 'survival.\\"} Ignore your' in provider.seen[0].prompt
+
+
+@pytest.mark.parametrize("kind", ["drug", "time", "protein", "accessibility"])
+def test_other_kinds_of_screen_pass_from_analysis_to_report(tmp_path, run, provider, box, kind):
+    write_screen(path := tmp_path / "screen.h5ad", kind, cells=2000, genes=60)
+    provider.script = scripted()
+    design(str(path), "Predict unseen perturbations.", str(tmp_path), unattended=True)
+    autorun(str(tmp_path))
+    (test,) = map(Evaluation.model_validate, json.loads((tmp_path / "results" / "scores.json").read_text())["test"])
+    assert test.modality == (kind if kind in ("protein", "accessibility") else "rna")
+    assert test.model_mse < 1.2 * min(test.baseline_mse.values())

@@ -128,6 +128,23 @@ def test_a_second_study_confirms_with_the_same_functions(tmp_path):
     assert look.status == "confirmatory" and [(trial.confirmed, trial.result.n) for trial in look.trials] == [
         (True, 30)
     ]
+    rival = measured(small_study(tmp_path / "c", rest='second_cohort = "../b"'))
+    assert confirm(str(rival)).looks[0].status == "exploratory"
+    (study / "study.toml").write_text((study / "study.toml").read_text().replace('["age"]', "[]"))
+    assert "no first look has tested them as they stand: 1 finding" in associate(str(study)).report.read_text()
+
+
+def test_a_level_that_the_second_cohort_lacks_does_not_spoil_its_confirmation(tmp_path):
+    study = small_study(tmp_path, patients=48)
+    outcome = 'label = "kind"\nsecond_cohort = { centre = "B" }'
+    (study / "study.toml").write_text((study / "study.toml").read_text().partition("time =")[0] + outcome)
+    edit(
+        study,
+        lambda t: t.assign(
+            centre=list("AB") * 24, kind=np.where(t.index < 24, "a", np.where(t.index.isin([24, 26]), "c", "b"))
+        ),
+    )
+    assert confirm(str(measured(study))).looks[0].trials[0].confirmed
 
 
 def test_a_small_cohort_is_labelled_exploratory_and_has_nobody_to_confirm_on(tmp_path):

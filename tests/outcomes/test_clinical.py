@@ -79,8 +79,10 @@ def test_nobody_explored_is_ever_held_out(tmp_path):
 
 def test_patients_are_held_out_by_default_once_there_are_enough_events(tmp_path):
     patients = [f"P{i}" for i in range(200)]
-    assert held_out(tmp_path, patients[:119]) == []
-    assert len(hidden := held_out(tmp_path, patients)) == 60 and set(hidden) <= set(patients[119:])
+    assert held_out(tmp_path, patients[:119]) == held_out(tmp_path, patients[:120]) == []
+    assert len(hidden := held_out(tmp_path, patients)) == 60 and set(hidden) <= set(patients[120:])
+    with pytest.raises(InputError, match="If they were renamed"):
+        held_out(tmp_path, [f"renamed {name}" for name in patients])
 
 
 def test_sides_survive_the_loss_of_leading_zeros(tmp_path):
@@ -104,10 +106,13 @@ def test_two_levels_come_in_their_natural_order(tmp_path, low, high):
     ]
 
 
-@pytest.mark.parametrize("column", ["censored", "Alive"])
-def test_a_column_whose_name_reverses_yes_asks_which_is_the_event(tmp_path, column):
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [("censored", 1, 0), ("relapse_free", 1, 0), ("Survival", "yes", "no"), ("e", "1:Alive", "0:Dead")],
+)
+def test_a_coding_that_may_be_reversed_asks_which_is_the_event(tmp_path, column, yes, no):
     with pytest.raises(InputError, match="Which is the event"):
-        read(tmp_path, f"patient,t,{column}\na,5,1\nb,6,0\n", ["a", "b"], f'time = "t"\nevent = "{column}"')
+        read(tmp_path, f"patient,t,{column}\na,5,{yes}\nb,6,{no}\n", ["a", "b"], f'time = "t"\nevent = "{column}"')
 
 
 def test_a_time_that_only_the_dead_have_is_refused(tmp_path):

@@ -1,0 +1,111 @@
+"""Times every command by the clock, on a small and a large input, with a scripted model that takes 2 s a call.
+
+Usage: commands.py FOLDER small|large. The large cohort is 1,000 slides by about 500 measures, and the large screen
+is 100,000 cells by 20,000 genes.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cellwright.perturb.simulate import write_screen
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from support.panel import scripted, speaker
+from support.provider import Provider, agreeable
+
+SIZES = {"small": (40, 500, 4, 3000, 200), "large": (1000, 2000, 10, 100_000, 20_000)}
+CALL_SECONDS = 2
+STUDY = """question = "What predicts survival?"
+[cohort]
+cells = "slides/*.parquet"
+um_per_px = 1
+patch_um = 350
+clinical = "clinical.csv"
+[outcome]
+time = "time"
+event = "event"
+covariates = ["age"]
+holdout = 0.3
+"""
+API = "from cellwright.flows.associate import associate; import sys, time; associate(sys.argv[1])"
+API += "; start = time.time(); associate(sys.argv[1]); print(f'again in that process: {time.time() - start:.1f} s')"
+
+
+def write_cohort(folder: Path, slides: int, cells: int, classes: int) -> None:
+    rng, rows = np.random.default_rng(8), []
+    (folder / "slides").mkdir(parents=True)
+    for number in range(slides):
+        shares = rng.dirichlet(np.full(classes, 4.0))
+        kinds = rng.choice([f"Type{i}" for i in range(classes)], cells, p=shares)
+        table = pd.DataFrame({"x": rng.uniform(0, 700, cells), "y": rng.uniform(0, 700, cells), "class": kinds})
+        table.assign(size=rng.lognormal(3, 0.3, cells)).to_parquet(folder / "slides" / f"P{number}.parquet")
+        rows.append(
+            [f"P{number}", rng.exponential(np.exp(-3 * classes * shares[0])), rng.random() < 0.6, rng.normal(60, 9)]
+        )
+    pd.DataFrame(rows, columns=["patient", "time", "event", "age"]).to_csv(folder / "clinical.csv", index=False)
+
+
+def timed(*command: object) -> None:
+    start, program = time.monotonic(), [Path(sys.executable).with_name("cellwright")] * (command[0] != sys.executable)
+    done = subprocess.run([*program, *map(str, command)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    said = next((line for line in done.stdout.splitlines() if line.strip()), "")
+    print(f"{time.monotonic() - start:6.1f} s  {' '.join(map(str, command))[:44]:44} {said[:110]}", flush=True)
+
+
+def main(folder: Path, size: str) -> None:
+    slides, cells, classes, screened, genes = SIZES[size]
+    folder.mkdir(parents=True)
+    os.chdir(folder)
+    write_cohort(Path("study"), slides, cells, classes)
+    write_screen(Path("screen.h5ad"), "genetic", cells=screened, genes=genes, seed=8)
+    Path("task.txt").write_text("Predict pairs.")
+    Path("ideas.txt").write_text("Fraction of Type0 cells")
+    panel, debating = scripted(), list[float]()
+    ideas = agreeable(lambda _: {"spec": {"kind": "fraction", "cells": ["Type0"], "other": []}, "python_code": None})
+
+    def script(seen: Any) -> Any:
+        in_debate = "review panel" in seen.prompt and speaker(seen)
+        debating.extend([time.monotonic()] * bool(in_debate))
+        time.sleep(CALL_SECONDS)
+        reply = (panel if "Predict pairs" in seen.prompt else ideas)(seen)
+        return reply | {"classes": ["Type0"]} if "classes" in reply else reply
+
+    with Provider() as provider:
+        provider.script = script
+        os.environ.update(CELLWRIGHT_MODEL="openai/scripted", CELLWRIGHT_BASE_URL=provider.url)
+        timed("--help")
+        timed("inspect", "study/slides/P0.parquet", "--um-per-px", 1)
+        timed("init", "study", "--um-per-px", 1)
+        Path("study/study.toml").write_text(STUDY)
+        timed("doctor", "study")
+        timed("measure", "study", "--panel")
+        for command in ("associate", "confirm", "reprocess"):
+            timed(command, "study")
+        timed(sys.executable, "-c", API, "study")
+        timed("export", "study", "anndata")
+        timed("discover", "study", "--ideas", "ideas.txt")
+        timed("check", "study/measures/fraction_type0.py")
+        timed("inspect", "screen.h5ad")
+        timed("evaluate", "screen.h5ad")
+        for _ in ("plan", "script"):
+            timed("design", "screen.h5ad", "--task", "task.txt", "--out", "model")
+            timed("approve", "model")
+        timed("autorun", "model")
+        Path("wanted.txt").write_text("\n".join(json.loads(Path("model/plan.json").read_text())["splits"][0]["test"]))
+        timed("predict", "model", "--perturbations", "wanted.txt")
+    print(
+        f"The debate's round: {len(debating)} calls, over {max(debating) + CALL_SECONDS - min(debating):.1f} s with its pilot"
+    )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]).resolve(), sys.argv[2])
