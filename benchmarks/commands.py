@@ -18,7 +18,7 @@ import pandas as pd
 from cellwright.perturb.simulate import write_screen
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.panel import scripted, speaker
+from support.panel import scripted
 from support.provider import Provider, agreeable
 
 SIZES = {"small": (40, 500, 4, 3000, 200), "large": (1000, 2000, 10, 100_000, 20_000)}
@@ -69,19 +69,20 @@ def main(folder: Path, size: str) -> None:
     write_screen(Path("screen.h5ad"), "genetic", cells=screened, genes=genes, seed=8)
     Path("task.txt").write_text("Predict pairs.")
     Path("ideas.txt").write_text("Fraction of Type0 cells")
-    panel, debating = scripted(), list[float]()
+    panel, debating = scripted(rating=lambda *_: 7), list[float]()
     ideas = agreeable(lambda _: {"spec": {"kind": "fraction", "cells": ["Type0"], "other": []}, "python_code": None})
 
     def script(seen: Any) -> Any:
-        in_debate = "review panel" in seen.prompt and speaker(seen)
-        debating.extend([time.monotonic()] * bool(in_debate))
+        debating.extend([time.monotonic()] * ("review panel" in seen.prompt))
         time.sleep(CALL_SECONDS)
         reply = (panel if "Predict pairs" in seen.prompt else ideas)(seen)
         return reply | {"classes": ["Type0"]} if "classes" in reply else reply
 
     with Provider() as provider:
         provider.script = script
-        os.environ.update(CELLWRIGHT_MODEL="openai/scripted", CELLWRIGHT_BASE_URL=provider.url)
+        os.environ.update(
+            CELLWRIGHT_MODEL="openai/scripted", CELLWRIGHT_BASE_URL=provider.url, CELLWRIGHT_MAX_ROUNDS="4"
+        )
         timed("--help")
         timed("inspect", "study/slides/P0.parquet", "--um-per-px", 1)
         timed("init", "study", "--um-per-px", 1)
@@ -102,9 +103,7 @@ def main(folder: Path, size: str) -> None:
         timed("autorun", "model")
         Path("wanted.txt").write_text("\n".join(json.loads(Path("model/plan.json").read_text())["splits"][0]["test"]))
         timed("predict", "model", "--perturbations", "wanted.txt")
-    print(
-        f"The debate's round: {len(debating)} calls, over {max(debating) + CALL_SECONDS - min(debating):.1f} s with its pilot"
-    )
+    print("Rounds of the debate, the first with start-up:", np.diff(sorted(debating)[::9]).round(1), "s")
 
 
 if __name__ == "__main__":

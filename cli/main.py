@@ -1,5 +1,7 @@
 """The `cellwright` command. Imports wait until a command needs them, so that help and mistakes answer at once."""
 
+import atexit
+import gc
 import json
 import math
 import sys
@@ -195,6 +197,8 @@ def doctor(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # collecting while the libraries load, and again at exit, takes a fifth of a short command
+    atexit.register(gc.freeze)
     try:
         app()
     except CellwrightError as error:
