@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, PrivateAttr
 
 # CrewAI would load a .env file into the environment, and copy each crew's replies to the user's home.
 _STORAGE = tempfile.TemporaryDirectory(prefix="cellwright-crewai-")
@@ -47,6 +47,17 @@ class Bridge(BaseLLM):
         raise RuntimeError("The model failed.")
 
 
+class NoReplay:
+    """In place of the SQLite log that CrewAI replays from, for whose one lock concurrent crews would queue."""
+
+    def reset(self) -> None: ...
+    def update(self, *_: Any) -> None: ...
+
+
+class UnloggedCrew(Crew):
+    _task_output_handler: Any = PrivateAttr(default_factory=NoReplay)
+
+
 def kickoff(members: Sequence[Member]) -> None:
     """The members work in turn, and each sees the replies of those before."""
     bridges = [Bridge(model=member.model, answer=member.answer, context_window_size=10**7) for member in members]
@@ -60,6 +71,6 @@ def kickoff(members: Sequence[Member]) -> None:
         for member, bridge in zip(members, bridges, strict=True)
     ]
     try:
-        Crew(agents=[task.agent for task in tasks if task.agent], tasks=tasks, tracing=False).kickoff()
+        UnloggedCrew(agents=[task.agent for task in tasks if task.agent], tasks=tasks, tracing=False).kickoff()
     except Exception as error:
         raise next((bridge.failure for bridge in bridges if bridge.failure), error) from None

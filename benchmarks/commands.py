@@ -21,7 +21,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.panel import scripted
 from support.provider import Provider, agreeable
 
-SIZES = {"small": (40, 500, 4, 3000, 200), "large": (1000, 2000, 10, 100_000, 20_000)}
+SIZES = {"small": (40, 500, 4, 3000, 200), "large": (1000, 2000, 12, 100_000, 20_000)}
 CALL_SECONDS = 2
 STUDY = """question = "What predicts survival?"
 [cohort]

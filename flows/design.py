@@ -5,7 +5,6 @@ from typing import Any
 
 from prefect import pause_flow_run, suspend_flow_run
 from prefect.input import RunInput
-from prefect.runtime import deployment
 
 from ..perturb.screen import Screen
 from ..study import gates
@@ -71,7 +70,7 @@ def ask(design: Design, gate: gates.Gate) -> None:
     text = f"The {gate.name} in {design.folder} awaits your decision. It is among this run's artifacts."
     form = Verdict.with_initial_data(description=escaped(text))
     key = f"{gate.name}-{gate.hash[:16]}-{len(gates.answers(design))}"
-    stop: Any = suspend_flow_run if deployment.id else partial(pause_flow_run, timeout=WEEK_SECONDS)
+    stop: Any = suspend_flow_run if artifacts.is_deployed() else partial(pause_flow_run, timeout=WEEK_SECONDS)
     verdict: Verdict = stop(form, key=key)
     with design.writing():
         if gates.current(design) == gate:  # or else it was edited, or answered from the shell, meanwhile

@@ -13,7 +13,7 @@ from ..study.files import digest
 from ..study.kernel import Array
 from ..study.records import Run
 from ..study.results import Patients
-from ..study.tables import write_csv, write_records
+from ..study.spreadsheets import write_csv, write_records
 from ..study.workspace import Study
 from . import nuisance, prediction
 from .association import Association, associate, ranked, tests

@@ -11,7 +11,7 @@ from ..study.errors import InputError
 from ..study.files import digest, read_text, write_text
 from ..study.records import Run
 from ..study.results import Patients
-from ..study.tables import write_csv
+from ..study.spreadsheets import write_csv
 from ..study.workspace import FORMAT, Study
 from .analysis import Analysis, parameter_named
 from .association import Association, tests

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..study.errors import InputError, listed
 from ..study.files import digest
-from ..study.tables import read_table, write_csv
+from ..study.spreadsheets import write_csv
+from ..study.tables import read_table
 from ..study.workspace import Study
 from .clinical import Clinical, patient_key
 

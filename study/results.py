@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from .errors import InputError
 from .files import write_text
 from .records import Contrast, Precedence, Run
-from .tables import read_table, write_csv
+from .spreadsheets import write_csv
+from .tables import read_table
 from .workspace import Study
 
 PARAMETER_COLUMNS = ["parameter", "idea", "definition", "unit", "verified", "reason"]

@@ -1,11 +1,11 @@
-"""Tables as people save them, and tables that are safe to open in a spreadsheet."""
+"""Tables as people save them."""
 
 import csv
 import io
 import re
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -20,8 +20,9 @@ import pyarrow.parquet
 from numpy.typing import NDArray
 
 from .errors import InputError, closest, listed
-from .files import reading, write_text
+from .files import reading
 from .packed import PACKED, open_bytes
+from .spreadsheets import FORMULA_STARTS
 from .workbooks import WORKBOOKS, sheets
 
 pc: Any = pyarrow.compute  # its functions are generated at import, so no type checker knows them
@@ -34,7 +35,6 @@ MISSING = ["", "na", "n/a", "#n/a", "nan", "null", "--", "'--", "unknown", "not 
 MISSING += ["[not available]", "[unknown]", "[not applicable]", "[not evaluated]", "[discrepancy]"]
 NUMBER = r"^[+-]?((\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 GROUPED = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def _texts(texts: list[str]) -> pa.Array:
@@ -285,22 +285,3 @@ def _unpacked(path: Path) -> pa.Buffer:
     with open_bytes(path) as stream:
         shutil.copyfileobj(stream, unpacked)
     return unpacked.getvalue()
-
-
-def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Writes a table whose text a spreadsheet will not run as a formula. NaN and None are left empty."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_entry, row) for row in (header, *rows))
-    write_text(path, text.getvalue())
-
-
-def write_records(path: Path, kind: Any, records: Iterable[object]) -> None:
-    """A column for each field of the dataclass `kind`."""
-    names = [field.name for field in fields(kind)]
-    write_csv(path, names, ([getattr(record, name) for name in names] for record in records))
-
-
-def _entry(value: object) -> object:
-    if isinstance(value, str):
-        return f"'{value}" if value.startswith(FORMULA_STARTS) else value
-    return "" if value != value else value

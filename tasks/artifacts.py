@@ -13,7 +13,7 @@ from prefect.artifacts import (
     create_progress_artifact,
     update_progress_artifact,
 )
-from prefect.runtime import deployment
+from prefect.context import FlowRunContext
 
 from ..study import progress
 from ..study.markdown import escaped, table
@@ -42,9 +42,13 @@ def _figures(name: str, paths: Sequence[Path]) -> None:
         create_image_artifact(url, _key(f"{name} {path.stem}"))
 
 
+def is_deployed() -> bool:
+    return bool((context := FlowRunContext.get()) and context.flow_run and context.flow_run.deployment_id)
+
+
 def tracked(items: Iterable[T], description: str, total: int) -> Iterator[T]:
     """Shows progress in the terminal and, for a run that was started through Prefect, there too."""
-    shown: Any = total > 1 and deployment.id and create_progress_artifact(0, description=description)
+    shown: Any = total > 1 and is_deployed() and create_progress_artifact(0, description=description)
     last = time.monotonic()
     for done, item in enumerate(progress.tracked(items, description, total), 1):
         yield item

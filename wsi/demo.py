@@ -13,7 +13,7 @@ from PIL import Image
 
 from ..study.errors import InputError
 from ..study.files import replacing, write_text
-from ..study.tables import write_csv
+from ..study.spreadsheets import write_csv
 from .segmentation import Segmentation
 from .simulate import CORNERS, NEST, PIXEL_UM, STROMA, Kind, nests, populate
 

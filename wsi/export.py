@@ -15,7 +15,7 @@ from ..study.errors import InputError
 from ..study.files import digest, draft_of, replacing
 from ..study.records import Parameter, Run, SlideRecord
 from ..study.results import read_run
-from ..study.tables import write_csv
+from ..study.spreadsheets import write_csv
 from ..study.workspace import Study
 from .parameters import BOX, PLACE, PatchTable
 

@@ -76,9 +76,9 @@ class Relay(ThreadingHTTPServer):
         self.calls.append(call)
         self.team.calls.append(call)
         start = time.monotonic()
-        response = self.model._send("POST", path, body, self.model.call_seconds)
+        response = self.model.send("POST", path, body, self.model.call_seconds)
         call.seconds = round(time.monotonic() - start, 3)
-        self.failure = None if response.is_success else self.model._refusal(response)
+        self.failure = None if response.is_success else self.model.refusal(response)
         if isinstance(self.failure, InputError):
             raise self.failure
         if self.failure:  # the agent may wait, or shorten its prompt

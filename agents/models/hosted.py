@@ -74,21 +74,21 @@ class Hosted:
 
     def check(self) -> str:
         """Any answer but a refused key will do, since not every server lists its models."""
-        response = self._send("GET", "models", None, CHECK_SECONDS)
+        response = self.send("GET", "models", None, CHECK_SECONDS)
         if response.status_code == httpx.codes.UNAUTHORIZED:
-            raise self._refusal(response)
+            raise self.refusal(response)
         return f"answers at {self.address}"
 
     def complete(self, request: Request) -> Completion:
-        response = self._send("POST", *self.body(request), self.call_seconds)
+        response = self.send("POST", *self.body(request), self.call_seconds)
         if not response.is_success:
-            raise self._refusal(response)
+            raise self.refusal(response)
         try:
             return self.completion(response.json())
         except (ValueError, LookupError, TypeError, AttributeError):
             raise Unavailable(f"{self.address} did not answer as a chat model does. Check the base URL.") from None
 
-    def _send(self, method: str, path: str, body: object, seconds: float) -> httpx.Response:
+    def send(self, method: str, path: str, body: object, seconds: float) -> httpx.Response:
         try:
             url = f"{self.address}/{path}"
             return httpx.request(
@@ -100,7 +100,7 @@ class Hosted:
                 "Start its server, or correct CELLWRIGHT_BASE_URL or base_url."
             ) from None
 
-    def _refusal(self, response: httpx.Response) -> CellwrightError:
+    def refusal(self, response: httpx.Response) -> CellwrightError:
         status = response.status_code
         if status in (401, 403):  # the body may quote the key
             return InputError(

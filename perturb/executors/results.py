@@ -5,7 +5,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ...study.files import write_text
-from ...study.tables import write_csv
+from ...study.spreadsheets import write_csv
 from ...study.workspace import FORMAT
 from ..evaluation import Evaluation
 

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from cellwright.study.errors import InputError
-from cellwright.study.tables import read_table, write_csv
+from cellwright.study.spreadsheets import write_csv
+from cellwright.study.tables import read_table
 
 
 def table(tmp_path, content, name="t.csv"):
