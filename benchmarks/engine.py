@@ -29,7 +29,7 @@ class Comparison(NamedTuple):
     ours: Side
     peer: str
     theirs: Side
-    tolerance: dict[str, float] = {"rtol": 1e-5, "atol": 1e-9}  # noqa: RUF012
+    tolerance: dict[str, float] = {"rtol": 1e-5, "atol": 1e-9}
     most_cells: float = np.inf  # past it, the peer is known to need more memory than the machine has
 
 

@@ -19,7 +19,8 @@ def stage(name: str, **options: Any) -> Task[..., Any]:
 
     Stages keep their own results in the study, so Prefect neither walks their arguments nor stores patients' data.
     """
-    return _run.with_options(name=name, **{"task_run_name": name} | options)
+    options.setdefault("task_run_name", name)
+    return _run.with_options(name=name, **options)
 
 
 def run(name: str, work: Callable[[], T]) -> T:

@@ -146,7 +146,11 @@ class Model:
         if not (lost := [target for slot, target in enumerate(parts(name)) if not encoded[slot]]):
             return ""
         used = f"the {baseline} baseline"
-        used = f"Counted as an average target, with {1 - weight:.0%} of {used}." if weight else f"Predicted by {used}."
+        used = (
+            f"Counted as an average target; {used} has {1 - weight:.0%} of the weight."
+            if weight
+            else f"Predicted by {used}."
+        )
         return f"No encoding for {', '.join(lost)}: {self.encoding.lacking}. {used}"
 
 

@@ -13,7 +13,7 @@ class Rule(NamedTuple):
     allowed: str = ""  # other words that it may have, beside those of EVERYWHERE
     order: str = ""  # a pattern that must be found in it
     never: str = "$^"  # a pattern that must not
-    choices: dict[str, dict[str, str]] = {}  # noqa: RUF012  # field: word: the value that the word chooses
+    choices: dict[str, dict[str, str]] = {}  # field: word: the value that the word chooses
 
 
 EVERYWHERE = set("of in inside at as all each cell nuclear that tissue colon wide index".split())  # noqa: SIM905
