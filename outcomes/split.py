@@ -21,7 +21,7 @@ class Split(NamedTuple):
     held_out: list[str]
 
 
-def split(study: Study, clinical: Clinical, patients: list[str]) -> Split:
+def split(study: Study, clinical: Clinical, patients: list[str], *, store: bool = True) -> Split:
     """Stores nothing unless the outcomes of those to be explored can be understood."""
     outcome, sides, eligible = clinical.outcome, stored_sides(study.folder), clinical.eligible(patients)
     if sides and not sides.keys() & set(map(patient_key, patients)):
@@ -48,7 +48,8 @@ def split(study: Study, clinical: Clinical, patients: list[str]) -> Split:
     explored = sorted(set(patients) - hidden)
     for endpoint in outcome.all_endpoints:
         clinical.outcomes(explored, endpoint)
-    store_sides(study.folder, sides, eligible)
+    if store:
+        store_sides(study.folder, sides, eligible)
     return Split(explored, sorted(hidden))
 
 

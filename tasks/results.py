@@ -42,11 +42,9 @@ class Results:
 
 
 def check_patients(study: Study, cohort: Cohort, *, closed_loop: bool) -> None:
-    """Chooses who is held out before any model is asked, and raises now if the others' outcomes make no sense."""
-    outcome = study.settings.outcome
-    held_out = (
-        outcome and split(study, Clinical(study), sorted({slide.patient or "" for slide in cohort.slides})).held_out
-    )
+    """Raises now, before any model is asked, if the outcomes to be explored make no sense. Nobody is explored yet."""
+    outcome, patients = study.settings.outcome, sorted({slide.patient or "" for slide in cohort.slides})
+    held_out = outcome and split(study, Clinical(study), patients, store=False).held_out
     if closed_loop and not (outcome and (held_out or isinstance(outcome.second_cohort, str))):
         raise InputError(
             "A closed loop tunes the ideas to the explored patients, so it needs others to confirm on, and nobody is "

@@ -220,9 +220,9 @@ def test_the_closed_loop_tells_only_a_ranking_and_needs_a_hold_out(tmp_path, pro
     monkeypatch.setenv("CELLWRIGHT_IDEAS_PER_CYCLE", "2")
     monkeypatch.setenv("CELLWRIGHT_CREATIVITY", "basic")
     with pytest.raises(InputError, match="nobody is held out"):
-        discover(str(small_study(tmp_path / "a", top)), closed_loop=True)
+        discover(str(small_study(tmp_path, top)), closed_loop=True)
     assert provider.seen == []
-    study = small_study(tmp_path / "b", top, rest="holdout = 0.25")
+    study = small_study(tmp_path, top, rest="holdout = 0.25")  # the refusal has explored nobody
     assert "Only the confirmation counts" in discover(str(study), closed_loop=True).report.read_text()
     first, second = (seen.prompt for seen in provider.seen if seen.asks_for == "ideas")
     told = second.partition("scored best")[2].partition("These have been")[0]
