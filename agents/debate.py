@@ -42,11 +42,8 @@ def propose(
 ) -> Proposal:
     """Drafts a proposal or, with the last round's reviews, revises it."""
     capable, last = team.capable("expert"), earlier[-1] if earlier else None
-    fields = (
-        subject.choices(capable)
-        | {"rationale": (prose(capable, "It should work because"), ...)}
-        | citing(subject.sources, capable)
-    )
+    rationale_field: dict[str, Any] = {"rationale": (prose(capable, "It should work because"), ...)}
+    fields = subject.choices(capable) | rationale_field | citing(subject.sources, capable)
     facts = _shared(subject, expert, comments) | {
         "previous": last.proposals if last else [],
         "reviews": last.reviews_of(expert) if last else [],
