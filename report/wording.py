@@ -72,7 +72,7 @@ def _found(analysis: Analysis, outcomes: Outcomes) -> str:
     outcome = "the time to the event" if timed and len(analysis.endpoints) == 1 else endpoint.name
     events = f" with {endpoint.events:,} events" * timed
     return (
-        f"{found or 'None'} of {counted(len(rows), 'parameter')} {'are' if found > 1 else 'is'} associated with "
+        f"{found or 'None'} of {len(rows):,} parameters {'are' if found > 1 else 'is'} associated with "
         f"{outcome} (false discovery rate {LEVEL:.0%}), in {len(outcomes):,} patients{events}."
     )
 
