@@ -158,15 +158,10 @@ def test_reprocessing_follows_slides_and_functions_and_waits_for_a_copy(tmp_path
     with (study / "slides" / "CASE023.csv").open("w") as copy:
         print(*arriving.splitlines()[:50], sep="\n", file=copy, flush=True)
         done = reprocess(str(study))
-        assert (
-            "still being copied" in done.run.missing["CASE023"] and stamps(study) == before and done.analysis.findings
-        )
+        assert "still being copied" in done.run.missing["CASE023"] and stamps(study) == before and done.analysis.tested
         print(*arriving.splitlines()[50:], sep="\n", file=copy)
-    both = [
-        threading.Thread(target=cellwright, args=("reprocess", study)),
-        threading.Thread(target=cellwright, args=("reprocess", study)),
-    ]
-    [each.start() for each in both], [each.join() for each in both]
+    both = [subprocess.Popen([COMMAND, "reprocess", study]) for _ in range(2)]
+    assert [each.wait(300) for each in both] == [0, 0]
     table = results(study, "patients")
     assert list(table.index) == [f"CASE{i:03}" for i in range(1, 24)] and list(table) == list(first)
     assert table.own__mean.equals(table.density_lymphocyte__mean) and len(stamps(study).items() - before.items()) == 1
