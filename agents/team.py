@@ -4,6 +4,7 @@ import functools
 import json
 import time
 import tomllib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -65,6 +66,7 @@ class Team(Generic[W]):
         self.calls: list[Call] = []
         self.budget = Budget(study.settings.limits.budget_usd)
         self.stage = ""
+        self.seconds: Counter[str] = Counter()  # by stage
 
     def model(self, role: Role) -> str:
         return self.study.settings.model_for(role).model

@@ -46,7 +46,7 @@ def discover(study: str, ideas: str | None = None, closed_loop: bool = False, de
                 "ideas": agents.with_closest_work(vetted, search),
                 "plan": agents.plan,
                 "calls": agents.team.calls,
-                "stage_seconds": dict(agents.seconds),
+                "stage_seconds": dict(agents.team.seconds),
             }
             return results.verify(bench, cohort, Run(**log, measures=measures, failures=failures))
 

@@ -14,7 +14,7 @@ from ..study.debate import CRITIC, Round, Source, coordination_scores
 from ..study.errors import CellwrightError
 from ..study.workspace import Workspace
 from . import artifacts, stage
-from .repair import GaveUp, Job, run_jobs
+from .repair import GaveUp, Job, run_stage
 
 T = TypeVar("T")
 
@@ -23,8 +23,8 @@ log = logging.getLogger("cellwright")
 
 def every_reply(team: Team[Any], name: str, jobs: list[Job[T]], context: object) -> list[T]:
     """For a stage that is nothing without any one of its agents."""
-    team.stage, replies = name, list[T]()
-    for job, result in zip(jobs, run_jobs(team.study, name, jobs, context), strict=True):
+    replies = list[T]()
+    for job, result in zip(jobs, run_stage(team, name, jobs, context), strict=True):
         if isinstance(result, GaveUp):
             raise CellwrightError(f"The {job.label} gave no usable reply. {result} Check the model, or try another.")
         replies.append(result)

@@ -2,8 +2,6 @@
 
 import contextlib
 import logging
-import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
@@ -25,7 +23,7 @@ from ..wsi.vocabulary import Vocabulary
 from ..wsi.wording import Reader, picks
 from . import stage
 from .debating import Panel, read_up
-from .repair import GaveUp, Job, run_jobs
+from .repair import GaveUp, Job, run_stage
 
 T = TypeVar("T")
 
@@ -49,7 +47,6 @@ class IdeaStages:
         self.study, self.vocabulary, self.team = study, vocabulary, Team(study)
         self.reader, self.picks = Reader(vocabulary), picks.picked(study.folder, vocabulary)
         self.stored = stored_ideas(study)
-        self.seconds: Counter[str] = Counter()
         self.plan: Resolution | None = None
 
     def estimate(self, written: list[Idea] | None) -> list[Line]:
@@ -155,10 +152,7 @@ class IdeaStages:
         return ideas
 
     def run(self, name: str, jobs: list[Job[T]]) -> list[T | GaveUp]:
-        self.team.stage, start = name, time.monotonic()
-        results = run_jobs(self.study, name, jobs, self.vocabulary.model_dump())
-        self.seconds.update({name: time.monotonic() - start} if jobs else {})
-        return results
+        return run_stage(self.team, name, jobs, self.vocabulary.model_dump())
 
     def _batches(self, stored: list[Idea]) -> list[ideation.Batch]:
         return ideation.batches(self.team, stored, [self.plan.chosen, *self.plan.others] if self.plan else [])

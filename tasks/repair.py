@@ -1,6 +1,7 @@
 """The one repair loop: a stage's attempts are the retries of its Prefect task, and each reads the earlier failures."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -9,6 +10,7 @@ from prefect.client.schemas.objects import State
 from prefect.task_runners import ThreadPoolTaskRunner
 
 from ..agents.models import Unavailable
+from ..agents.team import Team
 from ..study.agency import Limits
 from ..study.attempts import Attempts, Failure, Repairable
 from ..study.errors import CellwrightError
@@ -102,6 +104,14 @@ def run_jobs(study: Workspace, name: str, jobs: list[Job[T]], context: object) -
             halted.set()
     if results and all(isinstance(result, GaveUp) and result.model_failed for result in results):
         raise CellwrightError(f"The {name} stage got no usable reply. {results[0]} Check the model, or try another.")
+    return results
+
+
+def run_stage(team: Team[Any], name: str, jobs: list[Job[T]], context: object) -> list[T | GaveUp]:
+    """As `run_jobs`, with the team's calls and time put down to this stage."""
+    team.stage, start = name, time.monotonic()
+    results = run_jobs(team.study, name, jobs, context)
+    team.seconds.update({name: time.monotonic() - start} if jobs else {})
     return results
 
 
