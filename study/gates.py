@@ -79,24 +79,22 @@ def gate(design: Design, name: Name) -> Gate | None:
     """None until there is something to answer: a plan, or a script that has passed as it and its plan now stand."""
     if not (current := hash_of(design, name)):
         return None
-    if name == "script":
-        record = script_record(design)
-        if not record or (record.hash, record.plan_hash) != (current, hash_of(design, "plan")):
-            return None
-    given = [each for each in answers(design) if (each.gate, each.hash) == (name, current)]
-    if name == "script":  # an approval that came before the present plan's was for another plan
-        later = answers(design)[::-1]
-        since = next((i for i, each in enumerate(later) if each.gate == "plan"), len(later))
-        given = [each for each in given if each in later[:since]]
-        requests = sum((each.gate, each.decision) == ("script", "revise") for each in later)
-        if (
-            given
-            and given[-1].decision == "revise"
-            and (record := script_record(design))
-            and record.comments >= requests
-        ):
-            given = []  # it has been answered, though with the same text
-    return Gate(name, current, given[-1] if given else None)
+    every = answers(design)
+    if name == "plan":
+        return Gate(name, current, _latest(every, name, current))
+    record = script_record(design)
+    if not record or (record.hash, record.plan_hash) != (current, hash_of(design, "plan")):
+        return None
+    # An answer that came before the present plan's was for another plan.
+    since = max((place for place, each in enumerate(every) if each.gate == "plan"), default=0)
+    last = _latest(every[since:], name, current)
+    requests = sum((each.gate, each.decision) == ("script", "revise") for each in every)
+    answered = last and last.decision == "revise" and record.comments >= requests  # though with the same text
+    return Gate(name, current, None if answered else last)
+
+
+def _latest(given: list[Answer], name: Name, hash: str) -> Answer | None:
+    return next((each for each in reversed(given) if (each.gate, each.hash) == (name, hash)), None)
 
 
 def current(design: Design) -> Gate | None:

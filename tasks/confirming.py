@@ -49,12 +49,14 @@ def _second_cohort(study: Study, other: Study, clinical: Clinical, run: Run, wor
     theirs, explored = Clinical(other, clinical.outcome), stored_sides(study.folder)
     cohort = slides.import_cohort(other, workers)
     used = {parameter.measure for parameter in run.parameters if parameter.verified}
+    fitting = []
     for measure in run.measures:
-        if measure.name in used and measure.spec and (reason := misfit(measure, cohort.vocabulary)):
+        if not (reason := measure.spec and misfit(measure, cohort.vocabulary)):
+            fitting.append(measure)
+        elif measure.name in used:
             raise InputError(
                 f"{measure.name} cannot be measured in {other.folder.name}: {reason} Rename under [classes] there."
             )
-    fitting = [each for each in run.measures if not (each.spec and misfit(each, cohort.vocabulary))]
     _, table = slides.tabulate(
         Bench(other, cohort.vocabulary), cohort, fitting, workers, study.settings.cohort.aggregates
     )

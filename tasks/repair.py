@@ -15,7 +15,6 @@ from ..study.agency import Limits
 from ..study.attempts import Attempts, Failure, Repairable
 from ..study.errors import CellwrightError
 from ..study.files import digest
-from ..study.workspace import Workspace
 from .artifacts import tracked
 from .stage import stage
 
@@ -81,11 +80,12 @@ class RepairLoop(Generic[T]):
         raise verdict
 
 
-def run_jobs(study: Workspace, name: str, jobs: list[Job[T]], context: object) -> list[T | GaveUp]:
-    """Runs a stage's jobs, several at a time.
+def run_stage(team: Team[Any], name: str, jobs: list[Job[T]], context: object) -> list[T | GaveUp]:
+    """Runs a stage's jobs, several at a time, and puts the team's calls and time down to it.
 
     A job that gives up costs only itself, unless the model failed them all. Any other error stops the rest.
     """
+    study, team.stage, start = team.study, name, time.monotonic()
     limits, halted, results = study.settings.limits, threading.Event(), list[T | GaveUp]()
     asked = study.settings.model_dump(include={"question", "model", "base_url", "roles", "seed"})
     with ThreadPoolTaskRunner(max_workers=limits.concurrent_calls) as runner:
@@ -104,13 +104,6 @@ def run_jobs(study: Workspace, name: str, jobs: list[Job[T]], context: object) -
             halted.set()
     if results and all(isinstance(result, GaveUp) and result.model_failed for result in results):
         raise CellwrightError(f"The {name} stage got no usable reply. {results[0]} Check the model, or try another.")
-    return results
-
-
-def run_stage(team: Team[Any], name: str, jobs: list[Job[T]], context: object) -> list[T | GaveUp]:
-    """As `run_jobs`, with the team's calls and time put down to this stage."""
-    team.stage, start = name, time.monotonic()
-    results = run_jobs(team.study, name, jobs, context)
     team.seconds.update({name: time.monotonic() - start} if jobs else {})
     return results
 
