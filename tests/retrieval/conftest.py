@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 
+from cellwright.retrieval import embedding
 from cellwright.retrieval.online import service
 
 PAPERS = {
@@ -29,6 +30,19 @@ def corpus(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """The passages that reach the model."""
+    texts, embed = [], embedding.embed
+
+    def counting(model, given, kind):
+        texts.extend(given if kind == "document" else [])
+        return embed(model, given, kind)
+
+    monkeypatch.setattr(embedding, "embed", counting)
+    return texts
 
 
 class Clock:

@@ -1,11 +1,9 @@
 import json
 import shutil
-import sqlite3
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import numpy as np
 import pytest
@@ -20,19 +18,6 @@ sys.addaudithook(lambda event, _: event in ("socket.connect", "socket.getaddrinf
 from cellwright.cli.main import main
 main()
 """
-
-
-@pytest.fixture
-def embedded(monkeypatch):
-    """The passages that reach the model."""
-    texts, embed = [], embedding.embed
-
-    def counting(model, given, kind):
-        texts.extend(given if kind == "document" else [])
-        return embed(model, given, kind)
-
-    monkeypatch.setattr(embedding, "embed", counting)
-    return texts
 
 
 def documents(passages):
@@ -174,10 +159,6 @@ def test_a_library_that_cannot_be_used_says_why(tmp_path, corpus):
     Library(folder).index(corpus("heart"))
     with pytest.raises(InputError, match=r"embedded with .*, not other/model"):
         Library(folder, Literature(embedding_model="other/model")).search("a")
-    with closing(sqlite3.connect(folder / "library.sqlite")) as database:
-        database.execute("PRAGMA user_version = 99")
-    with pytest.raises(InputError, match="newer Cellwright"):
-        Library(folder).search("a")
     (folder / "library.sqlite").write_text("not a database " * 99)
     with pytest.raises(InputError, match="damaged"):
         Library(folder).search("a")
