@@ -1,6 +1,7 @@
 """`cellwright literature`: build a library of papers, and search it."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -27,11 +28,12 @@ def index(
     """Index PDFs, or JSON Lines of _id, title and text: files, or folders of them. Only what is new is read."""
     from ..retrieval import Library
 
-    with Library(library, _settings()) as opened:
-        done = opened.index(*paths)
-    if done.skipped and not (done.added or done.changed or done.unchanged):
-        raise InputError(" ".join(done.skipped))
-    _show(done, as_json)
+    try:
+        with Library(library, _settings()) as opened:
+            _show(opened.index(*paths), as_json)
+    except KeyboardInterrupt:
+        print("Stopped. What was indexed is kept: run again to go on.", file=sys.stderr)
+        raise
 
 
 @app.command()
@@ -101,8 +103,5 @@ def _hit(passage: "Passage") -> dict[str, Any]:
 
 
 def _show(done: "Indexed", as_json: bool) -> None:
-    from .output import say
-
-    for problem in done.skipped:
-        say(f"Skipped: {problem}")
+    done.report_skipped()
     print(json.dumps(vars(done)) if as_json else done.summary())

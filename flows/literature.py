@@ -21,7 +21,6 @@ def index_literature(paths: list[str], library: str) -> Indexed:
     """
     with Library(library, from_environment_alone(Literature)) as opened:
         done = opened.index(*paths, track=tracked)
-    for problem in done.skipped:
-        log.warning("Skipped: %s", problem)
+    done.report_skipped()
     log.info(done.summary())
     return done

@@ -42,6 +42,13 @@ class Indexed:
     papers: int = 0
     passages: int = 0
 
+    def report_skipped(self) -> None:
+        """A warning for each file, or an error if no other could be read."""
+        if self.skipped and not (self.added or self.changed or self.unchanged):
+            raise InputError(" ".join(self.skipped))
+        for problem in self.skipped:
+            log.warning("Skipped: %s", problem)
+
     def summary(self) -> str:
         files = {name: getattr(self, name) for name in ("added", "changed", "unchanged", "removed")}
         listing = ", ".join(f"{count:,} {name}" for name, count in (files | {"skipped": len(self.skipped)}).items())

@@ -1,8 +1,10 @@
 """One search over the library and the online services, with a trace of every query."""
 
+import errno
 import json
 import logging
 import math
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -101,8 +103,11 @@ class Search:
         entry = {"format": FORMAT, "time": datetime.now(UTC).isoformat(timespec="seconds"), **entry}
         entry["hits"] = [hit.model_dump(include=TRACED, exclude_none=True) for hit in hits]
         self._trace.parent.mkdir(parents=True, exist_ok=True)
+        line = json.dumps(entry).encode() + b"\n"
         with self._trace.open("ab", buffering=0) as trace:
-            trace.write(json.dumps(entry).encode() + b"\n")
+            if (written := trace.write(line)) < len(line):
+                trace.truncate(trace.tell() - written)
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self._trace))
 
 
 @contextmanager

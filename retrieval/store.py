@@ -67,9 +67,10 @@ def _wording(paper: Paper, passage: str) -> tuple[int, str]:
 
 
 def create(folder: Path, model: str) -> None:
-    with replacing(folder / NAME) as draft, closing(sqlite3.connect(draft)) as database, database:
-        database.executescript(SCHEMA)
+    with _reported(folder / NAME), replacing(folder / NAME) as draft, closing(sqlite3.connect(draft)) as database:
+        database.executescript(f"PRAGMA journal_mode = OFF; {SCHEMA}")  # a draft that fails is removed
         database.execute("INSERT INTO about VALUES (?, ?, 0)", [secrets.token_hex(8), model])
+        database.commit()
 
 
 @contextmanager
@@ -78,17 +79,26 @@ def opened(folder: Path, *, writing: bool = False) -> Iterator["Store"]:
     path = folder / NAME
     if not path.is_file():
         raise InputError(f"{folder} holds no library. Make one with `cellwright literature index PATH --library DIR`.")
+    with _reported(path), closing(sqlite3.connect(path, timeout=WAIT_SECONDS)) as database, database:
+        database.execute("PRAGMA foreign_keys = ON")
+        database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise InputError(f"{folder} was written by a newer Cellwright. Upgrade to open it.")
+        if not version:
+            raise sqlite3.DatabaseError("it states no format")
+        yield Store(database)
+
+
+@contextmanager
+def _reported(path: Path) -> Iterator[None]:
+    """Only a file that is past saving gets the advice to remove it."""
     try:
-        with closing(sqlite3.connect(path, timeout=WAIT_SECONDS, isolation_level=None)) as database, database:
-            database.execute("PRAGMA foreign_keys = ON")
-            database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
-            if database.execute("PRAGMA user_version").fetchone()[0] > FORMAT:
-                raise InputError(f"{folder} was written by a newer Cellwright. Upgrade to open it.")
-            yield Store(database)
-    except sqlite3.DatabaseError as error:
-        if error.sqlite_errorname in ("SQLITE_NOTADB", "SQLITE_CORRUPT", "SQLITE_ERROR"):
-            raise InputError(f"{path} is damaged ({error}). Remove it, and index the papers again.") from None
+        yield
+    except sqlite3.OperationalError as error:
         raise CellwrightError(f"{path} cannot be used: {error}. Put that right and run again.") from None
+    except sqlite3.DatabaseError as error:
+        raise InputError(f"{path} is damaged ({error}). Remove it, and index the papers again.") from None
 
 
 class Store:

@@ -110,4 +110,6 @@ def test_the_flow_indexes(tmp_path, corpus, prefect_server):
     (corpus().parent / "bad.pdf").write_text("")
     with temporary_settings({PREFECT_API_URL: prefect_server}):
         done = index_literature([str(tmp_path / "papers")], str(tmp_path / "library"))
+        with pytest.raises(InputError, match=r"bad\.pdf is damaged"):
+            index_literature([str(tmp_path / "papers/bad.pdf")], str(tmp_path / "library"))
     assert (done.papers, len(done.skipped)) == (4, 1)
