@@ -3,7 +3,6 @@
 import gzip
 import json
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -30,11 +29,10 @@ def files_under(path: Path) -> dict[Path, str]:
 
 
 def read_papers(path: Path, name: str) -> list[Paper]:
+    name = _storable(name)
     if path.suffix.lower() == ".pdf":
         return [read_pdf(path, name)]
-    if not (papers := [_paper(name, number, row) for number, row in _rows(path)]):
-        raise InputError(f'{path.name} is empty. Give it a line of "_id", "title" and "text" for each paper.')
-    return papers
+    return [_paper(name, number, row) for number, row in _rows(path)]
 
 
 def read_queries(path: Path) -> list[tuple[str, str]]:
@@ -60,21 +58,27 @@ def _paper(name: str, number: int, row: dict[str, Any]) -> Paper:
         raise InputError(f'{name}, line {number}, "{fault["loc"][0]}": {fault["msg"]}. Correct it.') from None
 
 
-def _rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+def _rows(path: Path) -> list[tuple[int, dict[str, Any]]]:
     """Each line's number and object, in which `_id`, `title` and `text` are texts."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     with reading(path), opener(path, "rt", encoding="utf-8-sig") as lines:
         try:
-            for number, line in enumerate(lines, 1):
-                if line.strip():
-                    yield number, _row(line, f"{path.name}, line {number},")
+            rows = [(n, _row(line, f"{path.name}, line {n},")) for n, line in enumerate(lines, 1) if line.strip()]
         except zlib.error as error:
             raise OSError(error) from None
+    if not rows:
+        raise InputError(f'{path.name} is empty. Give JSON Lines: a line of "_id" and "text" for each.')
+    return rows
+
+
+def _number(given: str) -> int | float:
+    """A table with gaps in a column of whole numbers writes them as 12.0, and the gaps as NaN."""
+    return int(number) if (number := float(given)).is_integer() else number
 
 
 def _row(line: str, where: str) -> dict[str, Any]:
     try:
-        row = json.loads(line.lstrip("\ufeff"), strict=False)
+        row = json.loads(line.lstrip("\ufeff"), strict=False, parse_float=_number, parse_constant=lambda _: None)
     except ValueError:
         row = None
     if not isinstance(row, dict):
@@ -82,8 +86,12 @@ def _row(line: str, where: str) -> dict[str, Any]:
     name = row.get("_id", row.get("id"))
     texts = {"title": row.get("title") or "", "text": row.get("text") or row.get("abstract") or ""}
     if not isinstance(name, str | int) or name == "":
-        raise InputError(f'{where} has no "_id". Give each line one.')
+        raise InputError(f'{where} has no "_id" that is a text or a whole number. Give each line one.')
     if not row.keys() & {"text", "abstract"} or not all(isinstance(text, str) for text in texts.values()):
         raise InputError(f'{where} needs a "text", and it and any "title" must be strings. Correct that line.')
-    whole = {key: text.encode(errors="replace").decode() for key, text in texts.items()}  # half an emoji is no UTF-8
-    return row | whole | {"_id": str(name)}
+    return row | {key: _storable(text) for key, text in texts.items()} | {"_id": str(name)}
+
+
+def _storable(text: str) -> str:
+    """Half an emoji, or a file's name in an old encoding, is no UTF-8."""
+    return text.encode(errors="replace").decode()

@@ -46,10 +46,10 @@ def read_pdf(path: Path, name: str) -> Paper:
     if not (body := _body(_without_running_heads(_lines(texts)))):
         raise InputError(f"{path.name} holds no text to index. If it is a scan, run OCR on it.")
     title = details.get("Title", "").strip()
-    dois = {doi.rstrip(".,;") for doi in DOI.findall(details.get("Subject", "")) or DOI.findall(texts[0])}
+    dois = set(DOI.findall(details.get("Subject", "")) or DOI.findall(texts[0]))
     return Paper(
         document=name.removesuffix(path.suffix),
-        title=path.stem if PLACEHOLDER.search(title) else title,
+        title=Path(name).stem if PLACEHOLDER.search(title) else title,
         source=name,
         doi=dois.pop() if len(dois) == 1 else None,
         pages=[(number, " ".join(lines)) for number, lines in body.items()],

@@ -10,14 +10,20 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from ..study.files import digest
 
-DOI = re.compile(r"\b10\.\d{4,9}/\S+")
+DOI = re.compile(r"\b10\.\d{4,9}/\S*[^\s.,;]")
 IDENTIFIERS = ("doi", "pmid", "s2")
 
 
 def _doi(given: Any) -> str | None:
     """DOIs are written in either case, and as links."""
     found = DOI.search(unquote(str(given)))
-    return found[0].lower().rstrip(".,;") if found else None
+    return found[0].lower() if found else None
+
+
+def _pmid(given: Any) -> str | None:
+    """A filler such as "n/a" would make one paper of all that have it."""
+    found = re.search(r"[1-9]\d*", str(given))
+    return found[0] if found else None
 
 
 def _line(given: Any) -> Any:
@@ -38,7 +44,7 @@ class Work(BaseModel):
     authors: list[Line] = []
     year: int | None = None
     doi: Annotated[str | None, BeforeValidator(_doi)] = None
-    pmid: str | None = None
+    pmid: Annotated[str | None, BeforeValidator(_pmid)] = None
     s2: str | None = None
 
     @property

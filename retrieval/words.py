@@ -1,6 +1,7 @@
 """The words of a query that carry its meaning."""
 
 import re
+import unicodedata
 
 STOPWORDS = frozenset(
     re.findall(
@@ -15,4 +16,5 @@ STOPWORDS = frozenset(
 
 def keywords(text: str) -> list[str]:
     """Letters and digits alone, so no word is an operator in any query language. Each comes once, in order."""
-    return [word for word in dict.fromkeys(re.findall(r"[^\W_]+", text.lower())) if word not in STOPWORDS]
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text).lower())
+    return [word for word in dict.fromkeys(words) if word not in STOPWORDS]

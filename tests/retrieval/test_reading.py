@@ -1,9 +1,11 @@
 import gzip
+import os
 
 import pytest
 
 from cellwright.retrieval.chunks import WORDS, chunks
-from cellwright.retrieval.corpus import read_papers
+from cellwright.retrieval.corpus import read_papers, read_queries
+from cellwright.retrieval.words import keywords
 from cellwright.study.errors import InputError
 
 
@@ -69,6 +71,27 @@ def test_json_lines_as_people_save_them(tmp_path):
     (path := tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(f'{text}"https://doi.org/10.1000/AB"}}'.encode()))
     papers = [(each.document, each.pages, each.doi) for each in read_papers(path, path.name)]
     assert papers == [("7", [(None, "β cells")], None), ("b", [(None, "T")], "10.1000/ab")]
+
+
+@pytest.mark.parametrize("gap", ["NaN", "null", '"n/a"', '"0"'])
+def test_gaps_in_a_column_of_numbers_do_not_join_papers(tmp_path, gap):
+    rows = [f'{{"_id": {n}.0, "text": "a", "pmid": {pmid}, "year": NaN}}' for n, pmid in enumerate(["12.0", gap, gap])]
+    (path := tmp_path / "a.jsonl").write_text("\n".join(rows))
+    papers = read_papers(path, path.name)
+    assert [(each.document, each.pmid) for each in papers] == [("0", "12"), ("1", None), ("2", None)]
+    assert not papers[1].identities & papers[2].identities
+
+
+def test_a_name_in_an_old_encoding_and_an_accent_in_two_parts(tmp_path):
+    path = write_pdf(tmp_path / os.fsdecode(b"M\xfcller.pdf"), ["Cells divide."])
+    assert read_papers(path, path.name)[0].title == "M?ller"
+    assert keywords("nai\u0308ve cells") == ["naïve", "cells"]
+
+
+def test_an_empty_file_of_queries_is_an_error(tmp_path):
+    (tmp_path / "a.jsonl").write_text("\n")
+    with pytest.raises(InputError, match="is empty"):
+        read_queries(tmp_path / "a.jsonl")
 
 
 @pytest.mark.parametrize(
