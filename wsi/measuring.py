@@ -17,9 +17,10 @@ from . import execute, specs
 from .execute import Columns, Function
 from .slide import Slide
 from .spark.contract import is_spark, present
+from .specs.base import literal
 from .vocabulary import Vocabulary
 
-ENGINE = 1  # raise it when the library's values change, so that stored ones are measured again
+ENGINE = 2  # raise it when the library's values change, so that stored ones are measured again
 SHARED_RADII_UM = (10, 30, 50)
 
 
@@ -67,10 +68,12 @@ class Bench:
     vocabulary: Vocabulary
 
     def job(self, measure: Measure) -> Job:
-        """A spec's code names its classes in full. Other code may use groups, and may fail for want of time."""
+        """A spec's code shows what it depends on. Other code may use any name, and may fail for want of time."""
         if is_unedited_spec(measure):  # diversity counts the classes that a slide lacks
-            classes = len(self.vocabulary.classes) * (".counts()" in measure.code)
-            return Job(digest(ENGINE, measure.code, classes), Function(code=measure.code), True)
+            classes, code = len(self.vocabulary.classes) * (".counts()" in measure.code), measure.code.casefold()
+            # What was a class where the spec was made may be a group here.
+            groups = {name: each for name, each in self.vocabulary.groups.items() if literal(name).casefold() in code}
+            return Job(digest(ENGINE, measure.code, classes, groups), Function(code=measure.code), True)
         limits, function = self.study.settings.limits, function_of(measure, self.vocabulary)
         names = self.vocabulary.groups, *map(sorted, (self.vocabulary.classes, self.vocabulary.compartments))
         context = names, sorted(self.vocabulary.features), bounds(limits, limits.slide_seconds)

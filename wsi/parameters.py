@@ -56,7 +56,7 @@ class PatchTable:
     columns: list[Column]
     values: Array
     geometry: Array  # each patch's box and tissue area
-    compartments_mm2: dict[str, Array]
+    compartments_mm2: dict[str, Array]  # by casefolded name, since a spec may come from another cohort
     failures: dict[str, str]
     zones: dict[str, Array]  # the patches of the front and of the core, where those are known
 
@@ -74,7 +74,7 @@ class PatchTable:
 
     def weights(self, column: Column) -> Array:
         """The area of the tissue that a parameter is about, so that a sliver of a compartment counts as a sliver."""
-        return self.compartments_mm2.get(column.compartment or "", self.geometry[:, 4])
+        return self.compartments_mm2.get((column.compartment or "").casefold(), self.geometry[:, 4])
 
 
 def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) -> PatchTable:
@@ -108,7 +108,7 @@ def collect(bench: Bench, slides: list[SlideRecord], measures: list[Measure]) ->
             name = key if uses[key] == 1 or (key == measure.name and key not in PLACE) else f"{measure.name}.{key}"
             columns.append(Column(name, key, measure, failures.get(measure.name) or measure.objection(key)))
     geometry = np.concatenate([_geometry(bench, slide) for slide in slides])
-    compartments = dict(zip(bench.vocabulary.compartments, geometry[:, 5:].T, strict=True))
+    compartments = dict(zip(map(str.casefold, bench.vocabulary.compartments), geometry[:, 5:].T, strict=True))
     places = zones(np.frombuffer(b"".join(depths), "<f8"), cohort.front_um) if depths else {}
     return PatchTable(slides, columns, values, geometry[:, :5], compartments, failures, places)
 
@@ -239,7 +239,7 @@ def _describe(column: Column, reason: str, aggregates: list[Aggregate], *, maske
         if claim := catalogue.description(measure.code):
             definition += f' Its author\'s description, not checked: "{claim}"'
     for aggregate in aggregates:
-        within = " in that compartment" if column.compartment and aggregate == "mean" else ""
+        within = " in that compartment" if column.compartment and aggregate in ("mean", *ZONES) else ""
         yield Parameter(
             parameter=f"{column.name}__{aggregate}",
             idea=measure.idea or title,

@@ -93,7 +93,8 @@ class Slide:
         """This slide's codes for some classes or groups. No name stands for all."""
         names = listed(names)
         if names not in self._kinds:
-            classes = (member for name in names for member in self.vocabulary.groups.get(name, [name]))
+            groups = {name.casefold(): members for name, members in self.vocabulary.groups.items()}
+            classes = (member for name in names for member in groups.get(str(name).casefold(), [name]))
             places = {self._place("class", name, self.classes, self.vocabulary.populations) for name in classes}
             self._kinds[names] = [kind for kind in range(len(self.classes)) if kind in places or not names]
         return self._kinds[names]

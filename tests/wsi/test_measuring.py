@@ -112,3 +112,21 @@ def test_classes_that_are_spelt_alike_get_columns_of_their_own():
         catalogue.from_spec(specs.Density(cells=[name]), source="panel") for name in ("T cell", "T-cell", "T cell")
     ]
     assert [each.name for each in catalogue.named_apart(measures)] == ["density_t_cell", "density_t_cell_2"]
+
+
+def test_another_cohorts_spelling_of_a_compartment_is_weighted_by_that_compartment(tmp_path):
+    cells = cell_table(patients=1, cells=2000).assign(compartment=lambda table: np.where(table.x < 215, "Nest", "Rest"))
+    cells.to_csv(small_study(tmp_path, cohort="patch_um = 100") / "cells.csv", index=False)
+    density = catalogue.from_spec(specs.Density(cells=["Tumor"], compartment="NEST"), source="panel")
+    area_mm2 = sum(patch.area_mm2("Nest") for patch in stored(tmp_path, imported(tmp_path).slides[0]).patches)
+    count = ((cells["class"] == "Tumor") & (cells.compartment == "Nest")).sum()
+    assert measured(tmp_path, [density], None)[1].iloc[0, 0] == pytest.approx(count / area_mm2)
+
+
+@pytest.mark.parametrize("spelling", ["Immune", "immune"])
+def test_another_cohorts_class_may_be_a_group_here_and_follows_its_members(tmp_path, spelling):
+    fraction = catalogue.from_spec(specs.Fraction(cells=[spelling]), source="agent")
+    for members in (["Lymphocyte"], ["Lymphocyte", "Macrophage"]):
+        small_study(tmp_path, rest=f"[groups]\nImmune = {members}", patients=1)
+        expected = cell_table(patients=1)["class"].isin(members).mean()
+        assert measured(tmp_path, [fraction], None)[1].iloc[0, 0] == pytest.approx(expected)
