@@ -151,7 +151,7 @@ def _store(sources: Sources, cells: Segmentation) -> SlideRecord:
         )
         scale = sources.scale_of(cells.name, cells.um_per_px, picture.um_per_px if picture else None, needed=in_pixels)
         regions = mask and read_regions(mask, settings.cohort.mask, scale)
-        named += regions.names if regions else cells.compartments.names if cells.compartments else []
+        named += regions.names if regions else cells.compartments.tidy(UNCLASSIFIED).names if cells.compartments else []
         cells, ground = prepare(settings, cells, scale or 1.0, regions, exclusions and _excluded(exclusions, scale))
         if picture and (outlines := cells.outlines):
             to_pixels = 1 / (scale or 1) if cells.in_um else 1

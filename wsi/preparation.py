@@ -63,7 +63,8 @@ def _renamer(names: dict[str, str]) -> Callable[[str], str]:
 
 
 def _renamed(labels: Labels, rename: Callable[[str], str]) -> Labels:
-    return Labels([rename(name.strip() or UNCLASSIFIED) for name in labels.names], labels.codes).tidy(UNCLASSIFIED)
+    names, codes = labels.tidy(UNCLASSIFIED)
+    return Labels([*map(rename, names)], codes).tidy(UNCLASSIFIED)
 
 
 def _tumour(names: list[str], chosen: str | None) -> list[str]:

@@ -38,6 +38,26 @@ def test_classes_and_compartments_are_renamed_and_merged(tmp_path):
         prepared(tmp_path, '[classes]\nneoplastik = "Tumor"')
 
 
+def test_names_are_renamed_as_they_are_shown(tmp_path):
+    (tmp_path / "b.geojson").write_text(json.dumps([feature(shapely.box(0, 0, 6, 6), "ne\u0301crose")]))
+    text = 'question = "?"\n[cohort]\ncells = "b.geojson"\num_per_px = 1\n[classes]\n"n\u00e9crose" = "Dead"'
+    assert imported(write_study(tmp_path, text)).slides[0].classes == {"Dead": 1}
+    cells = CELLS.assign(compartment=np.where(X < 100, "Nest", ""))
+    _, slide = prepared(tmp_path, '[compartments]\nunclassified = "Stroma"', cells)
+    assert len(slide.patches[0].cells(inside="Stroma")) == 200
+
+
+def test_a_masks_origin_needs_the_slides_scale(tmp_path):
+    CELLS.rename(columns={"x": "x_um", "y": "y_um"}).to_csv(tmp_path / "a.csv", index=False)
+    Image.fromarray(np.ones((100, 300), np.uint8)).save(tmp_path / "a.png")
+    text = 'question = "?"\n[cohort]\ncells = "a.csv"\nregions = "a.png"\n{}\n[cohort.mask]\num_per_px = 1\n{}'
+    assert imported(write_study(tmp_path, text.format("", ""))).slides[0].notes == {}
+    (record,) = imported(write_study(tmp_path, text.format("um_per_px = 0.25", "origin_px = [80, 0]"))).slides
+    assert record.notes == {"cells outside the mask not measured": (X < 20).sum()}
+    with pytest.raises(InputError, match="origin_px is in the slide's pixels"):
+        imported(write_study(tmp_path, text.format("", "origin_px = [80, 0]")))
+
+
 @pytest.mark.parametrize("ground", ["estimate", "polygons", "mask"])
 def test_an_exclusion_takes_its_cells_and_its_area(tmp_path, ground):
     Image.fromarray(np.ones((100, 300), np.uint8)).save(tmp_path / "a.png")

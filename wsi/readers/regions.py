@@ -29,6 +29,8 @@ def read_regions(path: Path, mask: Mask, um_per_px: float | None) -> Regions:
     pixel_um = mask.um_per_px or stated or um_per_px
     if pixel_um is None:
         raise InputError(f"The scale of {path.name} is unknown. Set cohort.mask.um_per_px in study.toml.")
+    if any(mask.origin_px) and not um_per_px:
+        raise InputError("cohort.mask.origin_px is in the slide's pixels, whose size is unknown. Set cohort.um_per_px.")
     left, top = (coordinate * (um_per_px or 1) for coordinate in mask.origin_px)
     if suffix(path) in JSON or geoparquet.is_geoparquet(path):
         return _polygons(path, pixel_um, (left, top))
