@@ -8,9 +8,11 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from json import JSONDecodeError
 
 import numpy as np
 from qdrant_client import QdrantClient, models
+from qdrant_client.common.client_exceptions import QdrantException
 from qdrant_client.http.exceptions import ApiException
 
 from ..study.errors import CellwrightError
@@ -70,16 +72,14 @@ class DenseIndex:
                     raise
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Local mode is not recommended")
-            self._client.upload_collection(
-                self._collection, vectors, ids=keys, batch_size=BATCH, wait=True, max_retries=1
-            )
+            self._client.upsert(self._collection, models.Batch(ids=[*keys], vectors=vectors.tolist()))
 
 
 @contextmanager
 def _reported() -> Iterator[None]:
     try:
         yield
-    except ApiException as error:
+    except (ApiException, QdrantException, JSONDecodeError, AssertionError) as error:  # the last two: it is no Qdrant
         cause = str(error).partition("\n")[0]
         raise CellwrightError(
             f"The Qdrant server cannot be used ({cause}). Check literature.qdrant_url and QDRANT_API_KEY,"

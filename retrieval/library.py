@@ -17,7 +17,8 @@ from ..study.locks import locked
 from ..study.progress import console, tracked
 from . import embedding, store
 from .corpus import files_under, read_papers
-from .records import Passage, spread
+from .merging import spread
+from .records import Passage
 
 if TYPE_CHECKING:
     from .dense import DenseIndex

@@ -1,8 +1,6 @@
-"""Papers and passages, and how records of one paper from several places become one."""
+"""Papers and passages."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any
 from urllib.parse import unquote
 
@@ -76,41 +74,3 @@ class Passage(Work):
         where = (self.doi and f"doi:{self.doi}") or (self.pmid and f"PMID {self.pmid}") or self.source
         parts = [byline, self.title.removesuffix(".") or self.document, where, self.page and f"p. {self.page}"]
         return ", ".join(part for part in parts if part)
-
-
-def same_papers(works: Sequence[Work]) -> list[list[int]]:
-    """The places of each paper's records, in order. A record with a DOI and a PMID joins those with either alone."""
-    leaders = list(range(len(works)))
-
-    def leader(place: int) -> int:
-        while leaders[place] != place:
-            leaders[place] = leaders[leaders[place]]
-            place = leaders[place]
-        return place
-
-    first: dict[str, int] = {}
-    for place, work in enumerate(works):
-        for identity in work.identities:
-            leaders[leader(place)] = leader(first.setdefault(identity, place))
-    groups: dict[int, list[int]] = {}
-    for place in range(len(works)):
-        groups.setdefault(leader(place), []).append(place)
-    return list(groups.values())
-
-
-def merged(records: Sequence[Paper]) -> Paper:
-    """Each field from the first record that has it, under an id made of the most widely known identifier."""
-    fields = {name: next(filter(None, (getattr(each, name) for each in records)), None) for name in Paper.model_fields}
-    fields["source"] = ", ".join(dict.fromkeys(each.source for each in records))
-    fields["document"] = next((f"{kind}:{fields[kind]}" for kind in IDENTIFIERS if fields[kind]), fields["document"])
-    return records[0].model_copy(update={name: value for name, value in fields.items() if value})
-
-
-def spread(passages: Iterable[Passage], per_paper: int) -> Iterator[Passage]:
-    """Leaves out a text that came before, and a paper's passages after its first few."""
-    shown, texts = Counter[str](), set()
-    for passage in passages:
-        if (passage.title, passage.text) not in texts and all(shown[each] < per_paper for each in passage.identities):
-            shown.update(passage.identities)
-            texts.add((passage.title, passage.text))
-            yield passage

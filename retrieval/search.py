@@ -18,14 +18,14 @@ from ..study.literature import Literature
 from . import strategy
 from .chunks import chunks
 from .library import Library
-from .records import IDENTIFIERS, Paper, Passage, Work, merged, same_papers, spread
+from .merging import fused, spread
+from .records import IDENTIFIERS, Paper, Passage, Work
 from .words import keywords
 
 if TYPE_CHECKING:
     from .online import Online
 
 FORMAT = 1
-FUSION = 10  # a paper at this rank in two lists is about as good as the first of one
 TRACED = {"id", "document", "title", "source", "page", *IDENTIFIERS}
 
 log = logging.getLogger("cellwright")
@@ -64,7 +64,7 @@ class Search:
     def papers(self, query: str, most: int) -> list[Paper]:
         """Whole abstracts from the online services, `most` from each before their records merge."""
         lists, sources = self._ask_online(query, most)
-        papers = [paper for _, paper in _fused(lists) if paper and paper.pages]
+        papers = [paper for _, paper in fused(lists) if paper and paper.pages]
         self._record({"query": query, "sources": sources}, papers)
         return papers
 
@@ -81,8 +81,10 @@ class Search:
             sources["library"] = {"found": len(local)}
         found = local
         if any(lists):
-            fused = _fused([local, *lists])
-            found = [each for own, paper in fused for each in own or _best_passage(paper, query)][:most]
+            papers = fused([local, *lists])
+            found = [each for own, paper in papers for each in own or _best_passage(paper, query)][
+                :most
+            ]
         self._found |= bool(found)
         self._record({"query": query, **details, "sources": sources}, found)
         return found
@@ -136,23 +138,6 @@ def open_search(settings: Literature, folder: Path, cache: Path, trace: Path) ->
             if not library:
                 search.report(f"The library in {library.folder.name} is empty.")
         yield search
-
-
-def _fused(lists: Sequence[Sequence[Work]]) -> list[tuple[list[Passage], Paper | None]]:
-    """For each paper, best first by reciprocal rank, its passages in the library and its merged online record."""
-    works = [work for each in lists for work in each]
-    places = [(number, rank) for number, each in enumerate(lists) for rank in range(len(each))]
-
-    def score(group: list[int]) -> float:
-        best_ranks = dict(places[place] for place in reversed(group))
-        return sum(1 / (FUSION + rank) for rank in best_ranks.values())
-
-    fused = []
-    for group in sorted(same_papers(works), key=score, reverse=True):
-        records = [works[place] for place in group]
-        papers = [each for each in records if isinstance(each, Paper)]
-        fused.append(([each for each in records if isinstance(each, Passage)], merged(papers) if papers else None))
-    return fused
 
 
 def _best_passage(paper: Paper | None, query: str) -> list[Passage]:

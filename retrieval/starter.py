@@ -10,7 +10,7 @@ from ..study.locks import locked
 from ..study.progress import tracked
 from .corpus import TRACE, as_line, read_papers
 from .library import Indexed, Library
-from .records import merged, same_papers
+from .merging import merged, same_papers
 from .search import open_search
 
 Track = Literal["design", "discover"]

@@ -11,8 +11,8 @@ ServiceName = Literal["pubmed", "crossref", "semantic_scholar"]
 
 
 def _url(given: str) -> str:
-    if not re.fullmatch(r"https?://[^\s/]+\S*", given):
-        raise ValueError("A URL must start with http:// or https://, and hold no space")
+    if not re.fullmatch(r"https?://(\S+@)?(\[\S+\]|[^\s/:]+)(:\d+)?(/\S*)?", given):
+        raise ValueError("A URL must start with http:// or https://, hold no space, and have a number for any port")
     return given
 
 

@@ -120,7 +120,7 @@ def qdrant(points):
                 collections.add(name)
                 result = True
             case ["points"]:
-                points.update({point["id"]: point["vector"] for point in body["points"]})
+                points.update(zip(body["batch"]["ids"], body["batch"]["vectors"], strict=True))
             case ["points", "delete"]:
                 for key in body["points"]:
                     del points[key]
@@ -145,9 +145,10 @@ def test_a_server_holds_the_vectors_and_answers_the_queries(tmp_path, corpus, we
         corpus("heart")
         opened.index(path)
         assert len(points) == 1
-        web.answer = lambda _: (503, b"", {})
-        with pytest.raises(CellwrightError, match=r"Qdrant server.*503.*qdrant_url"):
-            opened.search("heart")
+        for answer in [(503, b"", {}), (429, b"{}", {"Retry-After": 1}), b"<html>", b"{}"]:
+            web.answer = lambda _, answer=answer: answer
+            with pytest.raises(CellwrightError, match=r"Qdrant server.*qdrant_url"):
+                opened.search("heart")
 
 
 def test_a_library_that_cannot_be_used_says_why(tmp_path, corpus):

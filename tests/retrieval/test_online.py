@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import pytest
 
 from cellwright.retrieval import Paper, open_search
+from cellwright.retrieval.merging import same_papers
 from cellwright.retrieval.online import Online, ServiceError
-from cellwright.retrieval.records import same_papers
 from cellwright.study.literature import Literature
 
 
