@@ -28,7 +28,7 @@ from .segmentation import UNCLASSIFIED, Segmentation
 from .slide import Slide
 from .sources import ScaleError, Sources, is_named
 from .summaries import median
-from .vocabulary import Vocabulary, spelled
+from .vocabulary import Vocabulary, setting
 
 
 class Imported(BaseModel):
@@ -159,7 +159,7 @@ def _store(sources: Sources, cells: Segmentation) -> SlideRecord:
             stains = measure_pixels(picture, outlines, cells.x * to_pixels, cells.y * to_pixels)
             cells = replace(cells, values=cells.values | stains)
     folder, notes = store.write_prepared(sources.study.cache / "slides", cells, scale or 1.0, ground)
-    slide = Slide(folder)
+    slide, areas = Slide(folder), cells.areas_um2(scale or 1.0)
     return SlideRecord(
         name=cells.name,
         patient=cells.patient,
@@ -171,9 +171,7 @@ def _store(sources: Sources, cells: Segmentation) -> SlideRecord:
         patches=len(slide.column("patches")),
         area_mm2=slide.column("patches")[:, 4].sum(),
         um_per_px=scale,
-        nucleus_um2=None
-        if cells.area is None
-        else median(cells.area) * (1 if cells.area_in_um2 else (scale or 1) ** 2),
+        nucleus_um2=None if areas is None else median(areas),
         named=named,
         notes=notes,
     )
@@ -207,30 +205,23 @@ def vocabulary_of(slides: list[SlideRecord], settings: Settings) -> Vocabulary:
     in_files = sorted({name for slide in slides for name in slide.named})
     for key, renamed in (("[classes]", settings.classes), ("[compartments]", settings.compartments)):
         for name in renamed:
-            _known(name, in_files, key)
+            setting(name, in_files, "name", key)
     if taken := [name for name in settings.groups if name.casefold() in map(str.casefold, classes)]:
         raise InputError(f'The group "{taken[0]}" has the name of a class. Rename it in study.toml.')
     return Vocabulary(
         classes=classes,
         groups={
-            name: sorted({_known(each, classes, "[groups]") for each in members})
+            name: sorted({setting(each, classes, "name", "[groups]") for each in members})
             for name, members in settings.groups.items()
         },
         compartments=compartments,
         features=_commonest([dict.fromkeys(slide.features, 1) for slide in slides]),
         masked=slides[0].masked,
-        tumour_class=cohort.tumour_class and _known(cohort.tumour_class, classes, "cohort.tumour_class"),
+        tumour_class=cohort.tumour_class and setting(cohort.tumour_class, classes, "name", "cohort.tumour_class"),
         tumour_compartment=cohort.tumour_compartment
-        and _known(cohort.tumour_compartment, compartments, "cohort.tumour_compartment"),
+        and setting(cohort.tumour_compartment, compartments, "name", "cohort.tumour_compartment"),
         synonyms=settings.synonyms,
     )
-
-
-def _known(name: str, names: list[str], key: str) -> str:
-    try:
-        return spelled(name, names, "name")
-    except ValueError as error:
-        raise InputError(f"{error} Correct {key} in study.toml.") from None
 
 
 def _commonest(tallies: list[dict[str, int]]) -> list[str]:

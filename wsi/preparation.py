@@ -79,7 +79,7 @@ def _tumour_and_stroma(ground: tissue.Tissue, tumour: str | None) -> tissue.Tiss
 
 
 def _too_small(cells: Segmentation, um_per_px: float, tumour_class: str | None) -> Array:
-    if cells.area is None:
+    if (areas := cells.areas_um2(um_per_px)) is None:
         raise InputError("spark_cleaning needs nuclear areas, and it has none. Remove that setting.")
     tumour = _tumour(cells.classes.names, tumour_class)
     smallest = [
@@ -90,4 +90,4 @@ def _too_small(cells: Segmentation, um_per_px: float, tumour_class: str | None) 
         else SMALLEST_OTHER_UM2
         for name in cells.classes.names
     ]
-    return cells.area * (1 if cells.area_in_um2 else um_per_px**2) < np.array(smallest)[cells.classes.codes]
+    return areas < np.array(smallest)[cells.classes.codes]

@@ -89,6 +89,9 @@ class Segmentation:
     def __len__(self) -> int:
         return len(self.x)
 
+    def areas_um2(self, um_per_px: float) -> Array | None:
+        return self.area if self.area is None or self.area_in_um2 else self.area * um_per_px**2
+
     def take(self, cells: Array) -> Self:
         return replace(
             self,

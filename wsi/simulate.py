@@ -78,9 +78,9 @@ def outlines(rings: Array) -> Outlines:
     return Outlines(np.column_stack([np.real(closed), np.imag(closed)]), spans, np.zeros(len(rings), bool), objects)
 
 
-def like(vocabulary: Vocabulary, size_um: float = 600, seed: int = 0) -> tuple[Segmentation, Raster | None]:
+def like(vocabulary: Vocabulary, size_um: float = 600) -> tuple[Segmentation, Raster | None]:
     """Tissue that has every class, compartment and feature of a cohort, and nothing else of it."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     labels = nests(size_um, 0.4, rng)
     each = 2500 / len(vocabulary.classes)
     kinds = [Kind(name, each + 3000 * (i == 0), each, clumping=0.4) for i, name in enumerate(vocabulary.classes)]

@@ -44,8 +44,8 @@ def write_prepared(root: Path, cells: Segmentation, um_per_px: float, ground: ti
     x, y = cells.x[order], cells.y[order]
     if cells.outlines:
         columns |= centred(cells.outlines.take(order), x, y, scale)._asdict()
-    elif cells.area is not None:
-        values["area_um2"] = cells.area * (1.0 if cells.area_in_um2 else um_per_px**2)
+    elif (areas := cells.areas_um2(um_per_px)) is not None:
+        values["area_um2"] = areas
     values = {name: column for name, column in values.items() if not np.isnan(column).all()}
     lattice = Lattice.covering(ground.regions.bounds, ground.regions.map_um)
     columns |= {"x": x * scale, "y": y * scale, "map": ground.regions.draw(lattice)}

@@ -1,7 +1,6 @@
 """A function's trial, before it touches a cohort. It sees only simulated tissue, so no patient is in its report."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -97,5 +96,4 @@ def misfit(measure: Measure, vocabulary: Vocabulary) -> str | None:
 
 def _here(name: str, arguments: dict[str, Any], _: list[Path]) -> Result:
     """For unedited specs, on a system with no sandbox."""
-    function: Callable[..., Any] = getattr(running, name)
-    return Result(function(**arguments))
+    return Result(getattr(running, name)(**arguments))

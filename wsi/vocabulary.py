@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic import BaseModel, ConfigDict
 
-from ..study.errors import closest
+from ..study.errors import InputError, closest
 
 
 class Vocabulary(BaseModel):
@@ -31,3 +31,11 @@ def spelled(name: str, known: Iterable[str], what: str) -> str:
         if option.casefold() == str(name).casefold():
             return option
     raise ValueError(f'There is no {what} "{name}". {closest(str(name), known)}')
+
+
+def setting(name: str, known: Iterable[str], what: str, key: str) -> str:
+    """As `spelled`, for a name that the study file gives at `key`."""
+    try:
+        return spelled(name, known, what)
+    except ValueError as error:
+        raise InputError(f"{error} Correct {key} in study.toml.") from None

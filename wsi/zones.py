@@ -5,7 +5,7 @@ from ..study.kernel import Array
 from ..study.records import Measure
 from ..study.settings import Cohort
 from . import catalogue, specs
-from .vocabulary import Vocabulary, spelled
+from .vocabulary import Vocabulary, setting
 
 ZONES = ("front", "core")
 
@@ -17,10 +17,7 @@ def depth_measure(cohort: Cohort, vocabulary: Vocabulary) -> Measure | None:
         if set(ZONES) & set(cohort.aggregates):
             raise InputError("The front is the tissue near benign tissue. Set cohort.benign_compartment in study.toml.")
         return None
-    try:
-        benign = spelled(benign, vocabulary.compartments, "compartment")
-    except ValueError as error:
-        raise InputError(f"{error} Correct cohort.benign_compartment in study.toml.") from None
+    benign = setting(benign, vocabulary.compartments, "compartment", "cohort.benign_compartment")
     spec = specs.BorderDistance(cells=tuple(sorted(vocabulary.classes)), region=benign, statistic="median")
     return catalogue.from_spec(spec, source="panel")
 

@@ -165,9 +165,8 @@ def _area(mine: Evidence, *, too_far: bool) -> str:
     if slowly or (consistent and (fold > 1.55 or (fold > 1.12 and abs((large - small).mean()) > 2 * mine.spread))):
         return (
             f"It goes from {small.mean():.3g} to {large.mean():.3g} on four times the area of like tissue, so it "
-            "measures "
-            "how much was sampled. Divide counts by an area or another count, and let nothing else depend on "
-            "their number."
+            "measures how much was sampled. Divide counts by an area or another count, and let nothing else depend "
+            "on their number."
         )
     return PASSED
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from ...sandbox import Result
 from ...study.kernel import Array
@@ -46,12 +46,9 @@ class Findings(BaseModel):
     parameters: dict[str, dict[str, str]] = {}
 
     @property
-    def faults(self) -> dict[str, str]:
-        return {name: faults for name, probes in self.parameters.items() if (faults := faults_in(probes))}
-
-    @property
     def complaint(self) -> str | None:
-        return self.error or " ".join(f'"{name}": {fault}' for name, fault in self.faults.items())[:3000] or None
+        faults = [f'"{name}": {fault}' for name, probes in self.parameters.items() if (fault := faults_in(probes))]
+        return self.error or " ".join(faults)[:3000] or None
 
 
 class Prober:
@@ -99,7 +96,7 @@ class Prober:
                     for name in (() if "base" in observed.errors else names)
                 },
             )
-        except (ValidationError, ValueError, KeyError) as error:
+        except (ValueError, KeyError) as error:
             return Findings(error=f"The result is malformed: {str(error)[:200]}")
 
     def vocabulary_for(self, function: Function, run: Runner) -> Vocabulary:

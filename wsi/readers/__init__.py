@@ -9,9 +9,9 @@ from ...study.files import reading, size
 from ...study.settings import Columns
 from ..segmentation import Segmentation
 from . import documents, geoparquet, h5ad, hover_next, instances, label_images, limits, table
-from .names import ANNDATA, ENDING, JSON, LABEL_IMAGES, TABLES, stem, suffix
+from .names import ANNDATA, JSON, LABEL_IMAGES, TABLES, stem, suffix
 
-__all__ = ["ENDING", "may_state_scale", "read_cells", "stem", "suffix"]
+__all__ = ["may_state_scale", "read_cells", "stem", "suffix"]
 
 
 def may_state_scale(path: Path, columns: Columns) -> bool:

@@ -27,8 +27,6 @@ from .columns import (
 )
 from .qupath import LEFT_OUT, not_cells
 
-__all__ = ["Placer", "has_scale", "labels", "open_table", "placer", "read_cells", "slides_in", "states_scale"]
-
 NO_NAME = {"#n/a", "n/a", "na", "nan", "null"}
 
 Placer = Callable[[str, Array, Labels], Segmentation]

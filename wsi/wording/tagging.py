@@ -7,8 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...study.errors import InputError
-from ..vocabulary import Vocabulary, spelled
+from ..vocabulary import Vocabulary, setting
 
 GLOSSARY: dict[str, Any] = tomllib.loads(Path(__file__).with_name("glossary.toml").read_text(encoding="utf-8"))
 LONGEST_PHRASE = 8
@@ -129,10 +128,8 @@ class Tagger:
             (self.places, vocabulary.compartments),
             (self.features, vocabulary.features),
         )
-        try:
-            name = spelled(name, [known for _, names in lexicons for known in names], "class, compartment or feature")
-        except ValueError as error:
-            raise InputError(f"{error} Correct [synonyms] in study.toml.") from None
+        every = [known for _, names in lexicons for known in names]
+        name = setting(name, every, "class, compartment or feature", "[synonyms]")
         for lexicon, names in lexicons:
             lexicon |= {_name_key(phrase): known for known in names if known.casefold() == name.casefold()}
 
