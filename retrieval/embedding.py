@@ -12,19 +12,37 @@ from ..study.errors import InputError
 if TYPE_CHECKING:
     import numpy as np
 
+    from .bert import Bert
+
 DEFAULT_MODEL = "intfloat/e5-small-v2"
+PLAIN_BERTS = (DEFAULT_MODEL, "sentence-transformers/all-MiniLM-L6-v2")
 E5_PROMPTS = {"query": "query: ", "document": "passage: "}  # that family needs these, and its files do not say so
 
 ONE_AT_A_TIME = threading.Lock()  # a tokenizer is not safe in threads, and the model already uses every core
 
 
 def embed(model: str, texts: Sequence[str], kind: Literal["query", "document"]) -> "np.ndarray":
+    import numpy as np
+
     with ONE_AT_A_TIME:
-        loaded = _load(model)
-        encode = loaded.encode_query if kind == "query" else loaded.encode_document
-        batch = 8 if loaded.device.type == "cpu" else 64
-        vectors = encode(list(texts), batch_size=batch, convert_to_tensor=True, show_progress_bar=False).float()
-    return (vectors / vectors.norm(dim=1, keepdim=True)).cpu().numpy()
+        if kind == "query" and model in PLAIN_BERTS:
+            vectors = np.array([_load_bert(model)(_prompts(model).get(kind, "") + text) for text in texts])
+        else:
+            loaded = _load(model)
+            encode = loaded.encode_query if kind == "query" else loaded.encode_document
+            vectors = encode(list(texts), batch_size=8 if loaded.device.type == "cpu" else 64, show_progress_bar=False)
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def _prompts(model: str) -> dict[str, str]:
+    return E5_PROMPTS if re.search(r"\be5-(small|base|large)(?!-instruct)", model) else {}
+
+
+@functools.cache
+def _load_bert(model: str) -> "Bert":
+    from .bert import Bert
+
+    return Bert(hub.fetch(model))
 
 
 @functools.cache
@@ -36,7 +54,7 @@ def _load(model: str) -> Any:
 
     transformers.logging.disable_progress_bar()
     device, dtype = hub.hardware()
-    prompts = E5_PROMPTS if re.search(r"\be5-(small|base|large)(?!-instruct)", model) else None
+    prompts = _prompts(model) or None
     try:
         return SentenceTransformer(
             str(folder), device=device, prompts=prompts, local_files_only=True, model_kwargs={"dtype": dtype}

@@ -82,9 +82,7 @@ class Search:
         found = local
         if any(lists):
             papers = fused([local, *lists])
-            found = [each for own, paper in papers for each in own or _best_passage(paper, query)][
-                :most
-            ]
+            found = [each for own, paper in papers for each in own or _best_passage(paper, query)][:most]
         self._found |= bool(found)
         self._record({"query": query, **details, "sources": sources}, found)
         return found

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from cellwright.retrieval import Library, dense, embedding, library, open_search
+from cellwright.study import hub
 from cellwright.study.errors import CellwrightError, InputError
 from cellwright.study.literature import Literature
 
@@ -32,6 +33,15 @@ def test_meaning_and_words_both_count(tmp_path, corpus, monkeypatch):
         monkeypatch.setattr(dense.DenseIndex, "nearest", lambda *_: [])
         assert documents(opened.search("drug for heart attacks")) == []
         assert documents(opened.search("znf804a")) == ["screen"]
+
+
+@pytest.mark.parametrize("model", embedding.PLAIN_BERTS)
+def test_a_query_is_embedded_as_sentence_transformers_would(model):
+    from sentence_transformers import SentenceTransformer
+
+    texts = ["drug for heart attacks", " Naïve β cells, 细胞 👩‍🔧\n", "", "wheat grew tall " * 200]
+    theirs = SentenceTransformer(str(hub.fetch(model)), device="cpu").encode(texts, prompt="query: " * ("e5" in model))
+    assert embedding.embed(model, texts, "query") == pytest.approx(theirs, abs=1e-3)
 
 
 def test_only_what_changed_is_embedded(tmp_path, corpus, embedded):

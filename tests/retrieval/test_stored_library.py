@@ -2,6 +2,8 @@
 
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -10,10 +12,12 @@ import pytest
 from cellwright.retrieval import Library, store
 from cellwright.study.errors import InputError
 
+STORED = Path(__file__).parents[1] / "stored"
+
 
 @pytest.mark.parametrize("version", range(1, store.FORMAT + 1))
 def test_a_library_of_each_format_answers_and_keeps_its_vectors(tmp_path, embedded, version):
-    folder = shutil.copytree(Path(__file__).parents[1] / f"stored/library-{version}", tmp_path / "library")
+    folder = shutil.copytree(STORED / f"library-{version}", tmp_path / "library")
     with Library(folder) as opened:
         (best,) = opened.search("drug for heart attacks", 1)
         assert best.reference == "Doe et al. (2001), Aspirin after myocardial infarction, doi:10.0000/invented.1"
@@ -23,3 +27,9 @@ def test_a_library_of_each_format_answers_and_keeps_its_vectors(tmp_path, embedd
         database.execute(f"PRAGMA user_version = {store.FORMAT + 1}")
     with pytest.raises(InputError, match="newer Cellwright"):
         Library(folder).search("a")
+
+
+def test_a_search_starts_without_pytorch():
+    code = "import sys; from cellwright.retrieval import Library;"
+    code += "print(Library(sys.argv[1]).search('crops')[0].document, 'torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code, STORED / "library-1"], text=True) == "soil False\n"
