@@ -57,6 +57,7 @@ def verdicts(trials, says, value):
         ),
         ("varies", "Share.", "ratio(len(t), len(t))"),
         ("classes", "Fraction of lymphocytes.", "ratio(len(m), len(patch.cells()))"),
+        ("compartment", "Density of lymphocytes in the stromal compartment.", "patch.density('Lymphocyte')"),
         ("arrangement", "Clustering of tumour cells.", "ratio(len(t), len(patch.cells()))"),
         ("shape", "Nuclear pleomorphism of tumour cells.", "mean(t.feature('ki67'))"),
         ("empty", "Share.", "len(l) / len(t)"),
@@ -75,10 +76,33 @@ def test_a_probe_that_does_not_apply_says_so(trials):
     assert {probe for probe, verdict in found.items() if verdict != "passed"} == {
         "rotation",
         "units",
+        "compartment",
         "arrangement",
         "shape",
     }
     assert set(found.values()) == {"passed", "not tested"}
+
+
+@pytest.mark.parametrize(
+    ("says", "value", "verdict"),
+    [
+        ("Lymphocytes in the stroma compartment.", "patch.density('Lymphocyte', inside='Stroma')", "passed"),
+        ("Lymphocytes in the stroma compartment.", "mean(l.distance_to_border('Tumor') > 0)", "passed"),
+        ("Top size in the tumour compartment.", "quantile(t.inside('Tumor').feature('area_um2'), 1)", "passed"),
+        ("Lymphocytes in the tumour.", "patch.density('Lymphocyte')", "not tested"),
+        ("Lymphocytes in the immune compartment.", "ratio(len(l), len(l) + len(m))", "not tested"),
+        ("All lymphocytes, rather than those in the tumor compartment.", "patch.density('Lymphocyte')", "not tested"),
+    ],
+)
+def test_a_compartment_is_probed_only_where_it_is_plainly_claimed(trials, says, value, verdict):
+    assert verdicts(trials, says, value)["compartment"] == verdict
+
+
+@pytest.mark.parametrize(("cells", "grows"), [("Tumor", True), ("Lymphocyte", False)])
+def test_a_cluster_that_spans_the_tissue_measures_the_sample(trials, cells, grows):
+    spec = specs.ClusterSummary(cells=[cells], radius_um=30, measure="hull_area")
+    findings = trials.of(catalogue.from_spec(spec, source="person"), NAMES)
+    assert (findings.parameters[spec.name]["area"] != "passed") == grows
 
 
 def test_every_kind_of_spec_passes(trials):

@@ -28,6 +28,8 @@ NOT_BETWEEN_CELLS = re.compile(
     r"\b(border|margin|band|boundary|edge|front|rim|interface|grid|square|quadrat|tile)s?\b(?! m)"
     r"|of the tissue|compartment's"
 )
+# "In the tumour" may mean the whole specimen, and "the stromal compartment" a population of cells.
+IN_COMPARTMENT = re.compile(r"(?i)\b(?:in|inside|within) the (\S+(?: \S+)?) compartment\b")
 NOT_ABOUT = re.compile(
     r"(?i)\b(ignor\w+|regardless of|irrespective of|unlike|rather than|instead of) [^.,;]*"
     r"|\b(immune|inflammatory) (response|evasion|escape|exclusion|surveillance|activity|control|attack)"
@@ -36,6 +38,7 @@ NOT_ABOUT = re.compile(
 
 class Claims(NamedTuple):
     classes: list[str]
+    compartment: bool
     arrangement: bool
     shape: bool
     directional: bool
@@ -48,10 +51,12 @@ class Claims(NamedTuple):
 def claims_in(text: str, vocabulary: Vocabulary, tagger: Tagger) -> Claims:
     """A word that could be a place, as "tumor" alone could, is not taken as a claim about cells."""
     lower = text.casefold().replace("_", " ").replace("orientation deg", "orientation_deg")
-    tags = joined(tagger.tag(NOT_ABOUT.sub(" ", text)))
+    about = NOT_ABOUT.sub(" ", text)
+    tags = joined(tagger.tag(about))
     names = [name for tag in tags if tag.kind == "NAME" and tag.value is None for name in tag.classes]
     return Claims(
         classes=list(dict.fromkeys(name for name in names if name not in vocabulary.groups)),
+        compartment=len(vocabulary.compartments) > 1 and any(map(tagger.place_called, IN_COMPARTMENT.findall(about))),
         arrangement=bool(ARRANGEMENT.search(lower)),
         shape=bool(SHAPE.search(lower)),
         directional=bool(DIRECTIONAL.search(lower)),

@@ -24,6 +24,8 @@ INVARIANCES = {
     "rotation": ("turned", "the tissue is turned", 'Treat x and y alike, or say "directional" in the docstring.'),
     "order": ("reordered", "the cells are listed in another order", "Do not use a cell's place in an array."),
 }
+RESPONSES = ("classes", "compartment", "arrangement", "shape")
+PROBES = ("numeric", "run time", *INVARIANCES, "area", "units", "varies", *RESPONSES, "empty")
 
 
 class Evidence:
@@ -54,10 +56,7 @@ def judge(
     name: str, observed: Observed, claims: Claims, own: Claims, classes: list[str], truths: dict[str, Array]
 ) -> dict[str, str]:
     """Each probe's verdict. Any of the function's parameters may meet its `claims`; this one must meet its `own`."""
-    verdicts = dict.fromkeys(
-        ["numeric", "run time", *INVARIANCES, "area", "units", "varies", "classes", "arrangement", "shape", "empty"],
-        NOT_TESTED,
-    )
+    verdicts = dict.fromkeys(PROBES, NOT_TESTED)
     if any(name in row and row[name] is None for row in observed.values["base"]):
         return verdicts | {"numeric": "It is not a number."}
     verdicts |= {"numeric": PASSED, "run time": _run_time(observed.seconds)}
@@ -99,6 +98,12 @@ def judge(
         ),
         "varies": _varies(mine, too_far=too_far),
         "classes": _worst(by_class),
+        "compartment": response(
+            lambda claim: claim.compartment,
+            ["shifted", "swapped"],
+            "It is said to be within a compartment, but does not change when the compartments are redrawn. "
+            "Select its cells by compartment.",
+        ),
         "arrangement": response(
             lambda claim: claim.arrangement and not too_far, ["rearranged"], unmoved.format("arrangement", "positions")
         ),

@@ -29,7 +29,7 @@ from .running import Observed, Roles
 from .scenes import Scenes
 from .tissue import Cast
 
-VERSION = 1  # raise it when the probes change, so that stored findings are made again
+VERSION = 2  # raise it when the probes change, so that stored findings are made again
 FEWEST_CLASSES = 4
 MOST_MARKERS = 8
 MOST_THINNED = 6
@@ -66,7 +66,7 @@ class Prober:
         roles, own = _roles(function, claims.classes, vocabulary, tagger)
         with self._turn:
             scenes = self._scenes(Cast(len(roles.classes), max(len(roles.compartments), 1), len(roles.markers)))
-            chosen = dict(scenes.common())
+            chosen = scenes.common() | (scenes.redrawn() if claims.compartment else {})
             for name in own[:MOST_THINNED]:
                 chosen |= scenes.of_class(roles.classes.index(name))
             for name, reach_um in product(

@@ -23,6 +23,7 @@ class Scenes:
         self._large = [grow(cast, 2 * RADIUS_UM, seed) for seed in range(REPLICATES)]
         self._base = [piece.cut(RADIUS_UM) for piece in self._large]
         self.common, self.of_class, self.ladder = cache(self._common), cache(self._of_class), cache(self._ladder)
+        self.redrawn = cache(self._redrawn)
 
     def _common(self) -> dict[str, list[Path]]:
         base, first = self._each(lambda piece: piece), self._base[0]
@@ -50,6 +51,13 @@ class Scenes:
             f"thinned {kind}": self._each(lambda piece: piece.thinned(kind, 0.4), 3),
             f"sparse {kind}": self._each(lambda piece: piece.thinned(kind, 0.01), 1),
             f"absent {kind}": self._each(lambda piece: piece.thinned(kind, 0), 1),
+        }
+
+    def _redrawn(self) -> dict[str, list[Path]]:
+        """A shift may leave a maximum as it was, and a swap a border."""
+        return {
+            "shifted": self._each(lambda piece: piece.redrawn(shift=20), 3),
+            "swapped": self._each(lambda piece: piece.redrawn(swap=1), 3),
         }
 
     def _ladder(self, kind: int, reach_um: float) -> list[Path]:

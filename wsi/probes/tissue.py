@@ -86,6 +86,11 @@ class Piece:
         kinds[cells[order[math.ceil(kept * len(cells)) :]]] = self.cast.classes - 1
         return replace(self, kind=kinds)
 
+    def redrawn(self, *, shift: int = 0, swap: int = 0) -> Self:
+        """The cells stay, while the compartments move by `shift` pixels and take the name `swap` places on."""
+        labels = (np.roll(self.ground.labels, shift, (0, 1)) + swap - 1) % self.cast.compartments + 1
+        return replace(self, ground=replace(self.ground, labels=labels))
+
     def store(self, root: Path, *, side_by_side: int = 1, emptied: bool = False) -> Path:
         """The piece is copied `side_by_side` times each way. With `emptied`, a second patch has tissue alone."""
         pixel_um = self.ground.pixel_um
