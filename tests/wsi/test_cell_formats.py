@@ -166,9 +166,8 @@ def test_halo_names_images_by_their_paths(tmp_path, second, names):
 
 def test_an_unclear_marker_is_left_out_and_named(tmp_path):
     (cells,) = read_cells(saved(tmp_path / "t.tsv", "x\ty\tCD8\tCD3\n1\t2\t1,234\t5\n"))
-    assert list(cells.values) == ["CD3"] and '"CD8", "1,234" could have decimals or thousands' in next(
-        iter(cells.notes)
-    )
+    (note,) = cells.notes
+    assert list(cells.values) == ["CD3"] and all(part in note for part in ('"CD8"', '"1,234"', "decimals or thousands"))
 
 
 @pytest.mark.parametrize("kind", ["Polygon", "LineString"])
