@@ -53,10 +53,10 @@ def search(
     if bool(query and query.strip()) == bool(queries):
         raise InputError("Give a QUERY or --queries FILE, and not both.")
     from ..retrieval import open_search
-    from ..retrieval.corpus import TRACE, read_queries
+    from ..retrieval.corpus import TRACE, read_queries, storable
     from .output import printable
 
-    asked = read_queries(queries) if queries else [(str(query), str(query))]
+    asked = read_queries(queries) if queries else [(str(query), storable(str(query)))]
     library = library.expanduser()
     with open_search(_settings(library=str(library)), Path(), library / ".cache", trace or library / TRACE) as opened:
         for name, text in asked:

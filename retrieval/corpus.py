@@ -29,7 +29,7 @@ def files_under(path: Path) -> dict[Path, str]:
 
 
 def read_papers(path: Path, name: str) -> list[Paper]:
-    name = _storable(name)
+    name = storable(name)
     if path.suffix.lower() == ".pdf":
         return [read_pdf(path, name)]
     return [_paper(name, number, row) for number, row in _rows(path)]
@@ -89,9 +89,9 @@ def _row(line: str, where: str) -> dict[str, Any]:
         raise InputError(f'{where} has no "_id" that is a text or a whole number. Give each line one.')
     if not row.keys() & {"text", "abstract"} or not all(isinstance(text, str) for text in texts.values()):
         raise InputError(f'{where} needs a "text", and it and any "title" must be strings. Correct that line.')
-    return row | {key: _storable(text) for key, text in texts.items()} | {"_id": str(name)}
+    return row | {key: storable(text) for key, text in texts.items()} | {"_id": str(name)}
 
 
-def _storable(text: str) -> str:
-    """Half an emoji, or a file's name in an old encoding, is no UTF-8."""
+def storable(text: str) -> str:
+    """Half an emoji, or a name or argument in an old encoding, is no UTF-8."""
     return text.encode(errors="replace").decode()
