@@ -1,4 +1,4 @@
-"""Retrieval on SciFact: nDCG@10, the time of a warm query, and with --peer the same for Qdrant's own hybrid search.
+"""Retrieval on SciFact: nDCG@10, a warm query's time, the threshold of relevance, and with --peer Qdrant's own hybrid.
 
     python benchmarks/retrieval.py SCIFACT_FOLDER LIBRARY [--peer]
 
@@ -17,11 +17,39 @@ import numpy as np
 
 from cellwright.retrieval import Library, embedding, open_search, store
 from cellwright.retrieval.corpus import read_queries
+from cellwright.retrieval.dense import unpacked
 from cellwright.study.literature import Literature
 
 DISCOUNTS = 1 / np.log2(np.arange(2, 12))
+# Model-written claims and titles from outside the life sciences. On the left, the tuning half.
+OFF_TOPIC = """
+Higher interest rates lower the price of houses. | Tariffs on steel raised the cost of building ships.
+The Roman Republic fell after decades of civil war. | Printing spread quickly through the cities of the Rhine.
+Massive stars end their lives as supernovae. | Dark matter explains the rotation curves of galaxies.
+Every bounded monotone sequence converges. | Prime numbers grow rarer as they grow larger.
+Garbage collection pauses increase the latency of web servers. | Compilers remove redundant loads from inner loops.
+Subduction causes deep earthquakes beneath island arcs. | Glaciers carve valleys with steep walls and flat floors.
+Suspension bridges oscillate in strong crosswinds. | Corrosion of steel bars weakens reinforced concrete.
+Proportional representation leads to coalition governments. | Turnout is lower in local elections than in national ones.
+Vowel shifts separate the dialects of English. | Baroque fugues develop one theme in several voices.
+Lithium batteries lose capacity in cold weather. | Solar panels yield less power when they are dusty.
+Congestion charges reduce traffic in city centres. | Container ports handle most of the world's trade.
+A contract needs an offer, acceptance and consideration. | Teams that press high win the ball near the goal.
+Density of shops near railway stations | Distance from volcanoes to the plate boundary
+Clustering of galaxies in the early universe | Ratio of imports to exports
+Variation in the size of sand grains | Share of voters within reach of a polling station
+Shape of river deltas | Spatial distribution of rainfall in mountains
+Number of bugs per line of code | Orientation of medieval churches
+Thickness of Arctic sea ice | Mixing of warm and cold ocean currents
+Entropy of black holes | Proximity of schools to motorways
+Roughness of machined metal surfaces | Diversity of pottery styles in Bronze Age graves
+"""
 
 Finder = Callable[[str], list[str]]
+
+
+def tuning_half(relevant: dict[str, set[str]]) -> np.ndarray:
+    return np.array([min(map(int, papers)) % 2 == 0 for papers in relevant.values()])
 
 
 def report(name: str, find: Finder, queries: dict[str, str], relevant: dict[str, set[str]]) -> None:
@@ -32,7 +60,7 @@ def report(name: str, find: Finder, queries: dict[str, str], relevant: dict[str,
         found = find(queries[query])[:10]
         seconds.append(time.perf_counter() - start)
         gains.append(DISCOUNTS[: len(found)] @ [each in papers for each in found] / DISCOUNTS[: len(papers)].sum())
-    tuning = np.array([min(map(int, papers)) % 2 == 0 for papers in relevant.values()])
+    tuning = tuning_half(relevant)
     median, slow = 1000 * np.quantile(seconds, [0.5, 0.95])
     print(f"{name}: {median:.0f} ms a query, and {slow:.0f} ms at the 95th centile")
     for half, scores in {"tuning": np.array(gains)[tuning], "held out": np.array(gains)[~tuning]}.items():
@@ -40,12 +68,29 @@ def report(name: str, find: Finder, queries: dict[str, str], relevant: dict[str,
         print(f"  {half}, {len(scores)} queries: nDCG@10 {scores.mean():.3f} (standard error {error:.3f})")
 
 
+def relevance(folder: Path, queries: dict[str, str], relevant: dict[str, set[str]]) -> None:
+    """The least cosine, in steps of 0.005, that no off-topic query of the tuning half reaches, and who passes it."""
+    with store.opened(folder) as held:
+        model, rows = held.about().model, held.candidates([], list(held.keys()))
+        papers = np.array([held.passage(row.passage).document for row in rows])
+    vectors = unpacked([row.vector for row in rows])
+    claims = embedding.embed(model, [queries[query] for query in relevant], "query") @ vectors.T
+    off_topic = OFF_TOPIC.strip().replace(" | ", "\n").splitlines()
+    strangers = (embedding.embed(model, off_topic, "query") @ vectors.T).max(axis=1)
+    least, random, names = np.ceil(200 * strangers[::2].max()) / 200, np.random.default_rng(0), np.unique(papers)
+    drawn = (set(random.choice(names, 20, replace=False)) - own for own in relevant.values())
+    others = np.array([row[np.isin(papers, list(some))].max() for row, some in zip(claims, drawn, strict=True)])
+    print(f"Least cosine: {least:.3f}. Queries that get a relevant passage:")
+    tuning = tuning_half(relevant)
+    for half, own, off in [("tuning", tuning, strangers[::2]), ("held out", ~tuning, strangers[1::2])]:
+        kinds = {"claims": claims[own].max(axis=1), "off-topic": off, "claims among 20 other papers": others[own]}
+        print(f"  {half}:", ", ".join(f"{sum(best >= least)} of {len(best)} {kind}" for kind, best in kinds.items()))
+
+
 def qdrant_hybrid(folder: Path) -> Finder:
     """Embedded Qdrant as its manual has it: cosine and sparse IDF vectors, fused by rank. Same passages and model."""
     from qdrant_client import QdrantClient, models
     from sklearn.feature_extraction.text import CountVectorizer
-
-    from cellwright.retrieval.dense import unpacked
 
     with store.opened(folder) as held:
         model, rows = held.about().model, held.candidates([], list(held.keys()))
@@ -99,6 +144,7 @@ def main() -> None:
         open_search(settings, Path(), Path(cache), Path(cache, "trace")) as search,
     ):
         report("Cellwright", lambda query: [each.document for each in search.find(query, 10)], queries, relevant)
+    relevance(given.library, queries, relevant)
     if given.peer:
         report("Qdrant's hybrid search", qdrant_hybrid(given.library), queries, relevant)
 

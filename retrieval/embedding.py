@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from .bert import Bert
 
 DEFAULT_MODEL = "intfloat/e5-small-v2"
-PLAIN_BERTS = (DEFAULT_MODEL, "sentence-transformers/all-MiniLM-L6-v2")
+SMALLER_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
+PLAIN_BERTS = (DEFAULT_MODEL, SMALLER_MODEL)
+LEAST_COSINE = {DEFAULT_MODEL: 0.835, SMALLER_MODEL: 0.41}  # of a relevant passage, from benchmarks/retrieval.py
 E5_PROMPTS = {"query": "query: ", "document": "passage: "}  # that family needs these, and its files do not say so
 
 ONE_AT_A_TIME = threading.Lock()  # a tokenizer is not safe in threads, and the model already uses every core

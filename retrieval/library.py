@@ -1,6 +1,7 @@
 """A folder of indexed papers, which threads and processes can search while another adds to it."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -62,6 +63,7 @@ class Library:
         self._settings = settings or Literature()
         self._dense: DenseIndex | None = None
         self._lock = threading.Lock()
+        self._warned = False
 
     def __enter__(self) -> Self:
         return self
@@ -106,19 +108,23 @@ class Library:
                 done.added += file not in known
             return self._finished(done, gone)
 
-    def search(self, query: str, most: int = 10, per_paper: int = 1) -> list[Passage]:
-        """The best passages, with at most `per_paper` of any one paper, whichever files hold it."""
+    def search(self, query: str, most: int = 10, per_paper: int = 1, *, relevant: bool = False) -> list[Passage]:
+        """The best passages, with at most `per_paper` of any one paper, whichever files hold it.
+
+        With `relevant`, only those nearer to the query than an off-topic one comes: perhaps none.
+        """
         from .ranking import DEPTH, ranked
 
         with store.opened(self.folder) as held:
             model = self._model(held)
+        least = self._least_cosine(model) if relevant else -math.inf
         (vector,) = embedding.embed(model, [query], "query")
         with self._lock, store.opened(self.folder) as held:
-            depth, size = max(DEPTH, most), held.counts()[1]
-            while size:
-                order = ranked(held, self._following(held), query, vector, depth)
+            depth, filled = max(DEPTH, most), held.counts()[1] > 0
+            while filled:
+                order = ranked(held, self._following(held), query, vector, depth, least)
                 found = list(islice(spread(map(held.passage, order), per_paper), most))
-                if len(found) == most or depth >= size:
+                if len(found) == most or len(order) < depth:
                     return found
                 depth *= 4  # a few long papers filled the list
         return []
@@ -131,6 +137,14 @@ class Library:
                 " Unset literature.embedding_model, or index into a new library."
             )
         return model
+
+    def _least_cosine(self, model: str) -> float:
+        given = self._settings.least_cosine
+        least = embedding.LEAST_COSINE.get(model) if given is None else given
+        if least is None and not self._warned:
+            self._warned = True
+            log.warning("With %s, even an off-topic passage counts as relevant. Set literature.least_cosine.", model)
+        return least or -math.inf
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

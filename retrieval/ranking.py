@@ -10,10 +10,11 @@ DEPTH = 100
 LEXICAL_SHARE = 0.45
 
 
-def ranked(store: Store, index: DenseIndex, query: str, vector: np.ndarray, depth: int) -> list[int]:
+def ranked(store: Store, index: DenseIndex, query: str, vector: np.ndarray, depth: int, least: float) -> list[int]:
     """Passages, best first, from the `depth` best pages by words and the pages of the nearest passages.
 
     Each is scored both ways, whichever index named it: by cosine and by BM25, its own and its page's in equal parts.
+    Those with a cosine below `least` are left out.
     """
     by_page, by_passage = store.matches("page", query), store.matches("passage", query)
     best_pages = sorted(by_page, key=by_page.__getitem__, reverse=True)[:depth]
@@ -29,8 +30,8 @@ def ranked(store: Store, index: DenseIndex, query: str, vector: np.ndarray, dept
         return np.subtract(scores, floor) / (best[0] - floor or 1)
 
     vectors = unpacked(list(stored))
-    centres = np.add.reduceat(vectors, starts)
-    dense = scaled(vectors @ vector + (centres @ vector / np.linalg.norm(centres, axis=1))[page_of])
+    cosines, centres = vectors @ vector, np.add.reduceat(vectors, starts)
+    dense = scaled(cosines + (centres @ vector / np.linalg.norm(centres, axis=1))[page_of])
     lexical = scaled([by_page.get(each, 0) for each in pages]) + scaled([by_passage.get(each, 0) for each in passages])
     scores = (1 - LEXICAL_SHARE) * dense + LEXICAL_SHARE * lexical / 2
-    return [passages[place] for place in np.argsort(-scores, kind="stable")]
+    return [passages[place] for place in np.argsort(-scores, kind="stable") if cosines[place] >= least]

@@ -45,17 +45,14 @@ class Search:
         """Whether there is literature to draw on. It turns false if every source fails before one gives a passage."""
         return self._found or bool(self._library) or bool(self._online and self._online.up)
 
-    def find(self, query: str, most: int, per_paper: int = 1) -> list[Passage]:
-        return self._find(query, most, per_paper, {})
+    def find(self, query: str, most: int, *, relevant: bool = False) -> list[Passage]:
+        """A passage a paper. With `relevant`, the library gives none that is off the query's topic."""
+        return self._find(query, most, None, relevant=relevant)
 
     def explore(self, queries: Sequence[str], most: int) -> list[Passage]:
         """The best passages for all of the queries together, after breadth-first and depth-first passes."""
-
-        def find(query: str, step: strategy.Step) -> list[Passage]:
-            each = max(4, math.ceil(most / len(queries)))
-            return self._find(query, each, strategy.PER_PAPER[step.kind], {"pass": step._asdict()})
-
-        found, exhausted = strategy.explore(queries, find, self._passes)
+        each = max(4, math.ceil(most / max(1, len(queries))))
+        found, exhausted = strategy.explore(queries, lambda query, step: self._find(query, each, step), self._passes)
         papers = max(1, len({passage.document for passage in found}))
         chosen = list(islice(spread(found, max(2, math.ceil(2 * most / papers))), most))
         self._record({"explored": list(queries), "stopped": "nothing new" if exhausted else "most passes"}, chosen)
@@ -74,10 +71,12 @@ class Search:
                 self.problems.append(problem)
                 log.warning("%s", problem)
 
-    def _find(self, query: str, most: int, per_paper: int, details: dict[str, Any]) -> list[Passage]:
-        local = self._library.search(query, most, per_paper) if self._library and query.strip() else []
+    def _find(self, query: str, most: int, step: strategy.Step | None, *, relevant: bool = False) -> list[Passage]:
+        per_paper, details = (strategy.PER_PAPER[step.kind], {"pass": step._asdict()}) if step else (1, {})
+        library = self._library
+        local = library.search(query, most, per_paper, relevant=relevant) if library and query.strip() else []
         lists, sources = self._ask_online(query, most)
-        if self._library is not None:
+        if library is not None:
             sources["library"] = {"found": len(local)}
         found = local
         if any(lists):

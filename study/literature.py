@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from .sections import Name, Positive, Section, Texts
+from .sections import Name, Positive, Section, Share, Texts
 
 ServiceName = Literal["pubmed", "crossref", "semantic_scholar"]
 
@@ -28,6 +28,7 @@ class Literature(Section):
     library: Name | None = None
     sources: Texts = []
     embedding_model: Name | None = None
+    least_cosine: Share | None = None
     qdrant_url: Url | None = None
     search_passes: Annotated[int, Field(gt=0, le=20)] = 6
 

@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from cellwright.cli.literature import app
-from cellwright.retrieval import Paper, open_search, strategy
+from cellwright.retrieval import Paper, embedding, open_search, strategy
 from cellwright.study.errors import CellwrightError, InputError
 from cellwright.study.literature import Literature
 
@@ -47,6 +47,22 @@ def test_exploring_serves_every_query_and_traces_every_passage(tmp_path, corpus,
     assert [each["pass"]["kind"] for each in queries] == ["breadth"] * 2 + ["depth"] * 2
     assert queries[2]["pass"]["follows"] == queries[0]["hits"][0]["id"] == found[0].id
     assert (last["stopped"], [hit["id"] for hit in last["hits"]]) == ("nothing new", [each.id for each in found])
+
+
+@pytest.mark.parametrize(
+    ("settings", "known", "off_topic", "warnings"),
+    [({}, True, [], 0), ({"least_cosine": 0}, True, ["soil"], 0), ({}, False, ["soil"], 1)],
+)
+def test_an_off_topic_library_has_nothing_relevant(
+    tmp_path, corpus, monkeypatch, caplog, settings, known, off_topic, warnings
+):
+    if not known:
+        monkeypatch.setattr(embedding, "LEAST_COSINE", {})
+    settings = Literature(sources=[str(corpus("soil"))], **settings)
+    with open_search(settings, tmp_path, tmp_path / "cache", tmp_path / "trace") as search:
+        assert [each.document for each in search.find("Lymphocytes near tumour", 1, relevant=True)] == off_topic
+        assert search.find("Lymphocytes near tumour", 1) and search.find("Legumes and wheat", 1, relevant=True)
+    assert caplog.text.count("least_cosine") == warnings
 
 
 def test_a_paper_in_the_library_is_not_repeated_from_online(tmp_path, web, recorded):
