@@ -29,6 +29,7 @@ def autorun(
     ] = None,
 ) -> None:
     """Train the approved script, and score it on held-out perturbations. By default, on the plan's splits."""
+    server.head_start()
     from ..flows import preflight_autorun
     from . import output
 
@@ -39,8 +40,7 @@ def autorun(
     from ..flows.autorun import autorun
 
     results = autorun(str(experiment.design.folder), *options)
-    print(*map(output.printable, results.lines), sep="\n")
-    print(f"Report: {results.report}\nModel: {results.model}")
+    output.show(*results.lines, f"Report: {results.report}", f"Model: {results.model}")
 
 
 @app.command()
@@ -50,6 +50,7 @@ def predict(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of DIR/results/predictions.h5ad.")] = None,
 ) -> None:
     """Predict new perturbations with the trained model, into an .h5ad file."""
+    server.head_start()
     from ..flows import preflight_autorun
     from . import output
 
@@ -58,5 +59,4 @@ def predict(
     from ..flows.autorun import predict
 
     predicted = predict(str(model.design.folder), str(perturbations), str(path))
-    print(*map(output.printable, predicted.lines), sep="\n")
-    print(f"Predictions: {predicted.path}")
+    output.show(*predicted.lines, f"Predictions: {predicted.path}")

@@ -3,9 +3,9 @@
 import typer
 
 from ..study.records import Run
+from ..study.terminal import printable
 from ..study.workspace import Study
 from ..wsi.wording.picks import read_choices, write_choices
-from .output import printable
 
 
 def ask(study: Study, run: Run) -> bool:

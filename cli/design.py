@@ -27,17 +27,16 @@ def design(
     ] = False,
 ) -> None:
     """Analyse, debate and code a model, up to the next gate. Run it again to go on."""
+    server.head_start()
     from ..flows import preflight_design
     from ..study.files import read_text
-    from .output import printable
+    from .output import show
 
     opened, _ = preflight_design.for_design(data, read_text(task), out)
     server.ensure()
     from ..flows.design import design
 
-    print(
-        *map(printable, design(str(opened.inputs.data), opened.inputs.task, str(opened.folder), unattended)), sep="\n"
-    )
+    show(*design(str(opened.inputs.data), opened.inputs.task, str(opened.folder), unattended))
 
 
 @app.command()
@@ -70,9 +69,9 @@ def revise(
 def _answer(folder: Path, decision: "Decision", comment: str, *, plan: bool = False, scores: bool = False) -> None:
     from ..study.design import Design
     from ..tasks import gating
-    from .output import printable
+    from .output import show
 
     opened = Design.open(folder)
     comment = f"{comment} {gating.validation_scores(opened)}".strip() if scores else comment
     gating.answer(opened, decision, comment, "plan" if plan or scores else None)
-    print(*map(printable, gating.status(opened)), sep="\n")
+    show(*gating.status(opened))

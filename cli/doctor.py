@@ -6,10 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import httpx
-
 from .. import sandbox
 from ..agents.models import open_model
+from ..deployments import server
 from ..flows import preflight, preflight_autorun
 from ..outcomes.clinical import Clinical
 from ..perturb.executors.local import Pool
@@ -85,17 +84,7 @@ def _sandbox() -> str:
 
 
 def _prefect() -> str:
-    from prefect import get_client
-    from prefect.settings import get_current_settings
-
-    if not (address := get_current_settings().api.url):
-        return "will start its temporary server"
-    try:
-        with get_client(sync_client=True) as client:
-            client.hello()
-    except httpx.HTTPError as error:
-        raise CellwrightError(f"{address} does not answer ({error}). Start it, or unset PREFECT_API_URL.") from None
-    return f"answers at {address}"
+    return f"answers at {address}" if (address := server.users_own()) else "will start a server of its own"
 
 
 def _model(choice: ModelChoice) -> str:

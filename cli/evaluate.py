@@ -7,9 +7,9 @@ from typing import Annotated
 import typer
 
 from ..study.errors import InputError
+from .options import AsJson
 
 app = typer.Typer()
-SHOWN = ("mse", "mse_top20", "pearson_delta", "discrimination_l1", "de_recall")
 
 
 @app.command()
@@ -25,7 +25,7 @@ def evaluate(
         Path | None, typer.Option(metavar="FILE", help="A design.toml, in place of any that lies beside DATA.")
     ] = None,
     report: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write an HTML report.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON alone.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Score the baselines, and anyone's predictions, on held-out perturbations. No model is used."""
     for path in filter(None, [data, predictions, settings]):
@@ -49,9 +49,6 @@ def evaluate(
     if as_json:
         print(json.dumps(summary))
         return
-    print(*map(output.printable, [*verdict.sentences(evaluations), *summary["notes"]]), sep="\n")
-    rows = [
-        [verdict.PREDICTORS[name], str(row["perturbations"]), *(verdict.figure(row.get(metric)) for metric in SHOWN)]
-        for name, row in verdict.table([each for run in evaluations for each in run.conditions]).items()
-    ]
-    output.table(output.OUT, ["", "Perturbations", *(verdict.METRICS[metric] for metric in SHOWN)], rows)
+    output.show(*verdict.sentences(evaluations), *summary["notes"])
+    header, *rows = verdict.rows([each for run in evaluations for each in run.conditions])
+    output.table(output.OUT, header, rows)

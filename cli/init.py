@@ -1,6 +1,5 @@
 """The `init` command."""
 
-import math
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -8,17 +7,16 @@ from typing import Annotated
 import typer
 
 from ..study.errors import InputError, listed
+from .options import Scale
 
 
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A folder with a cohort's files, or a screen.")],
-    um_per_px: Annotated[float | None, typer.Option(help="The scale of slides whose files do not state it.")] = None,
+    um_per_px: Scale = None,
     question: Annotated[str | None, typer.Option(help="What the study asks.")] = None,
 ) -> None:
     """Look at a folder's files and write its study.toml, or a screen's design.toml, naming what they do not tell."""
-    if um_per_px is not None and not 0 < um_per_px < math.inf:
-        raise InputError("--um-per-px must be a positive number.")
-    from .output import printable
+    from .output import show
 
     if screen := _lone_screen(folder):
         if um_per_px or question:
@@ -31,13 +29,13 @@ def init(
 
         draft = write_study(folder, um_per_px, question)
         name, found, doubts = "study.toml", draft.found, draft.doubts
-    print(printable(f"Wrote {folder / name}"))
+    show(f"Wrote {folder / name}")
     for heading, lines in (("Found", found), ("Could not tell; see the comments in the file", doubts)):
         if lines:
-            print(f"\n{heading}:", *(f"  {printable(line)}" for line in lines), sep="\n")
+            show("", f"{heading}:", *(f"  {line}" for line in lines))
     if screen:
         command = shlex.join(["cellwright", "design", str(screen), "--task", "task.txt", "--out", str(folder)])
-        print(f"\nNext, put your question in task.txt and run: {printable(command)}")
+        show("", f"Next, put your question in task.txt and run: {command}")
 
 
 def _lone_screen(folder: Path) -> Path | None:

@@ -11,6 +11,7 @@ from rich.console import Console
 from rich.table import Table
 
 from ..study.progress import console
+from ..study.terminal import printable
 
 if TYPE_CHECKING:
     from ..agents.estimate import Line
@@ -22,16 +23,14 @@ LISTED = 10
 OUT = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 140)
 
 os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-os.environ.setdefault("PREFECT_SERVER_LOGGING_LEVEL", "CRITICAL")
+
+
+def show(*lines: str, flush: bool = False) -> None:
+    print(*map(printable, lines), sep="\n", flush=flush)
 
 
 def say(text: str) -> None:
     console.print(printable(text))
-
-
-def printable(text: str) -> str:
-    """Files' and models' text must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 class _Progress(logging.Handler):
@@ -61,7 +60,7 @@ def results(results: "Results") -> None:
             for s in funnel(run)
         ]
         table(console, ["Stage", "Left", "Calls", "Tokens", "US$", "Seconds"], rows)
-    print(*map(printable, wording.verdict(run, analysis, results.looks)), sep="\n")
+    show(*wording.verdict(run, analysis, results.looks))
     if ranking := wording.ranking(run, analysis):
         table(OUT, ranking[0], ranking[1:])
     for look in results.looks[-1:] if analysis else ():
@@ -73,7 +72,7 @@ def results(results: "Results") -> None:
     print(f"Report: {results.report}")
     setbacks = _setbacks(run)
     for lines in setbacks[:LISTED] + [[f"The report lists {len(setbacks) - LISTED} more."]] * (len(setbacks) > LISTED):
-        print("\n".join(map(printable, lines)))
+        show(*lines)
     if any(idea.closest for idea in run.ideas):
         print(
             f"To use one of the closest, set its `pick` in {results.report.parents[1] / 'choices.toml'} and run again."
@@ -117,9 +116,9 @@ def estimate(lines: list["Line"], settings: "Settings") -> None:
 
 def verdicts(verdicts: dict[str, dict[str, Any]]) -> None:
     for name, verdict in verdicts.items():
-        print(printable(f"{name}: {'verified' if verdict['verified'] else 'NOT VERIFIED'}"))
+        show(f"{name}: {'verified' if verdict['verified'] else 'NOT VERIFIED'}")
         for probe, finding in (verdict["probes"] or {"trial": verdict["reason"]}).items():
-            print(printable(f"  {probe:12} {finding}"))
+            show(f"  {probe:12} {finding}")
 
 
 def table(to: Console, header: list[str], rows: Sequence[Sequence[str]]) -> None:
@@ -127,14 +126,3 @@ def table(to: Console, header: list[str], rows: Sequence[Sequence[str]]) -> None
     for row in rows:
         drawn.add_row(*map(printable, row))
     to.print(drawn, soft_wrap=False)
-
-
-def facts(facts: dict[str, Any]) -> None:
-    for name, value in facts.items():
-        if isinstance(value, dict):
-            value = ", ".join(f"{key} {count:,}" for key, count in value.items())
-        elif isinstance(value, list):
-            value = ", ".join(map(str, value))
-        elif isinstance(value, float):
-            value = f"{value:.6g}"
-        print(printable(f"{name:14} {'–' if value in (None, '') else value}"))

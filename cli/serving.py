@@ -23,7 +23,7 @@ def serve(
 ) -> None:
     """Serve the deployments, starting a Prefect server if none is set."""
     from ..study.workspace import Study
-    from .output import printable
+    from .output import show
 
     opened = [Study.open(folder) for folder in studies or ()]
     address = server.ensure(port, with_ui=True)
@@ -39,7 +39,7 @@ def serve(
         f"  PREFECT_API_URL={address} prefect deployment run discover/cellwright -p {parameter} --watch",
         "Ctrl-C stops it.",
     ]
-    serving.serve(offered, runs, lambda: print(*map(printable, lines), sep="\n", flush=True))
+    serving.serve(offered, runs, lambda: show(*lines, flush=True))
 
 
 @app.command()
@@ -50,8 +50,8 @@ def deploy(
     from ..deployments import serving
     from ..deployments.catalogue import deployments
     from ..study.workspace import Study
-    from .output import printable
+    from .output import show
 
     serving.register(offered := deployments([Study.open(folder) for folder in studies or ()]), pool)
-    print(printable(f"Registered: {', '.join(each.full_name for each in offered)}"))
-    print(printable(f"Start a worker with: prefect worker start --pool {shlex.quote(pool)}"))
+    show(f"Registered: {', '.join(each.full_name for each in offered)}")
+    show(f"Start a worker with: prefect worker start --pool {shlex.quote(pool)}")

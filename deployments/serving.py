@@ -4,30 +4,21 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 
-import httpx
 import prefect
 from prefect.client.schemas.actions import WorkPoolCreate
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectAlreadyExists, TerminationSignal
 from prefect.runner import Runner
-from prefect.settings import get_current_settings
 from prefect.workers.process import ProcessWorker
 
-from ..study.errors import CellwrightError, InputError
+from ..study.errors import InputError
+from .server import users_own
 
 POLL_SECONDS = 2
-START_SECONDS = 180
-
-
-def checked(address: str) -> str:
-    if not _answers(address):
-        raise CellwrightError(f"{address} does not answer. Start it, or unset PREFECT_API_URL.")
-    return address
 
 
 def serve(deployments: list[RunnerDeployment], most_runs: int, ready: Callable[[], None]) -> None:
     """Runs each flow run in a process of its own, until it is interrupted. Schedules then pause."""
-    checked(get_current_settings().api.url or "")
     runner = Runner(name="cellwright", limit=most_runs, query_seconds=POLL_SECONDS, prefetch_seconds=POLL_SECONDS)
     for deployment in deployments:
         runner.add_deployment(deployment)
@@ -38,22 +29,10 @@ def serve(deployments: list[RunnerDeployment], most_runs: int, ready: Callable[[
 
 def register(deployments: list[RunnerDeployment], pool: str) -> None:
     """A pool that does not exist is made, for workers that run flows as processes."""
-    if not (address := get_current_settings().api.url):
+    if not users_own():
         raise InputError("A work pool lives on a Prefect server. Set PREFECT_API_URL to one.")
-    checked(address)
     with prefect.get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
         template = ProcessWorker.get_default_base_job_template()
         client.create_work_pool(WorkPoolCreate(name=pool, type="process", base_job_template=template))
     for deployment in deployments:
         deployment.apply(work_pool_name=pool)  # pyright: ignore[reportUnusedCoroutine]
-
-
-def _answers(address: str) -> bool:
-    """Any reply will do, since a server that wants a key refuses this request."""
-    try:
-        return (
-            httpx.get(f"{address.rstrip('/')}/health", timeout=START_SECONDS).status_code
-            < httpx.codes.INTERNAL_SERVER_ERROR
-        )
-    except httpx.HTTPError:
-        return False
