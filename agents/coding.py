@@ -1,6 +1,5 @@
 """Turns a refined idea into a measure: a spec where one says it exactly, and otherwise free-form code."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
@@ -8,6 +7,7 @@ from typing import Any, Literal
 from pydantic import create_model
 
 from ..study.attempts import Failure
+from ..study.fences import unfenced_code
 from ..study.records import Idea, Measure
 from ..wsi import catalogue, specs
 from ..wsi.specs.base import slug
@@ -40,7 +40,7 @@ def write(team: Team, vocabulary: Vocabulary, idea: Idea, failures: Sequence[Fai
     def measure_in(reply: Any) -> Measure:
         if reply.spec:
             return catalogue.from_spec(to_spec(reply.spec.model_dump(), vocabulary), **origin)
-        if not (code := re.sub(r"(?s)^(?:[^\n]*\n)?\s*```\w*\n(.*)```\s*$", r"\1", reply.python_code or "").strip()):
+        if not (code := unfenced_code(reply.python_code or "")):
             raise ValueError("Give either a spec or python_code.")
         return Measure.model_validate({"name": slug(idea.idea_title)[:60], "code": f"{code}\n", **origin})
 

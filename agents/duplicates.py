@@ -1,20 +1,18 @@
 """De-duplication: by canonical spec first, then the nearest few by embedding, judged in one call."""
 
-import functools
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
+from ..retrieval.embedding import SMALLER_MODEL, embed
 from ..study.attempts import Failure
 from ..study.errors import CellwrightError
-from ..study.hub import fetch
 from ..study.records import RULES, Idea
 from ..wsi import specs
 from .team import Reply, Step, Team
 
-EMBEDDER = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_DETAILED = 20
 SAME_CLASSES = 0.2  # added to the cosine, which by itself finds like wording about other cells
 STAGE = "de-duplicate"
@@ -54,8 +52,7 @@ def rivals(team: Team, ideas: list[Idea]) -> dict[int, list[Idea]]:
         return {}
     if most == "all" or judged[-1] <= most:
         return {standing[place].idea_number: standing[:place] for place in judged}
-    texts = [idea.statement for idea in standing]
-    vectors = np.asarray(_embedder().encode(texts, normalize_embeddings=True, show_progress_bar=False))
+    vectors = _embedded([idea.statement for idea in standing])
     about = np.array([str(idea.classes) for idea in standing])
     likeness = {
         place: vectors[:place] @ vectors[place] + SAME_CLASSES * (about[:place] == about[place]) for place in judged
@@ -88,13 +85,8 @@ def judge(team: Team, rivals: dict[int, list[Idea]], idea: Idea, failures: Seque
     return idea.after(STAGE, by, **trace)
 
 
-@functools.cache
-def _embedder() -> Any:
-    import transformers
-    from sentence_transformers import SentenceTransformer
-
-    transformers.logging.disable_progress_bar()
+def _embedded(texts: list[str]) -> np.ndarray:
     try:
-        return SentenceTransformer(str(fetch(EMBEDDER)), device="cpu")
+        return embed(SMALLER_MODEL, texts, "document")
     except CellwrightError as error:
-        raise CellwrightError(f'{error} To do without {EMBEDDER}, set generation.compare_with = "all".') from None
+        raise CellwrightError(f'{error} To do without {SMALLER_MODEL}, set generation.compare_with = "all".') from None

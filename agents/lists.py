@@ -10,7 +10,8 @@ from pydantic import Field, ValidationError
 
 from ..study.attempts import Failure
 from ..study.errors import InputError
-from ..study.files import digest, unfenced
+from ..study.fences import unfenced
+from ..study.files import digest
 from ..study.records import FILE, Idea
 from ..wsi import specs
 from ..wsi.wording import Reader

@@ -19,7 +19,7 @@ class ModelDebate:
     }
 
     def __init__(self, analysis: TaskAnalysis, profile: Profile, sources: list[Source], pilots: Pilots) -> None:
-        self.sources, self.pilots, self.recipe = sources, pilots, Recipe.for_profile(profile, profile.embedding)
+        self.sources, self.pilots, self.recipe = sources, pilots, Recipe.for_profile(profile)
         offered = {
             name: [f"{choice} ({GLOSSARY[name][choice]})" for choice in get_args(field.annotation)]
             for name, field in self.recipe.model_fields.items()

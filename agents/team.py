@@ -5,7 +5,8 @@ import json
 import time
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic
@@ -16,11 +17,12 @@ from typing_extensions import TypeVar
 
 from ..study.agency import Role
 from ..study.attempts import Failure, Repairable
-from ..study.files import digest, unfenced, write_text
+from ..study.fences import unfenced
+from ..study.files import digest, write_text
 from ..study.records import Call
 from ..study.workspace import Study, Workspace
 from .budget import Budget, tokens_in
-from .models import Completion, Model, Request, is_capable, open_model
+from .models import Completion, Request, is_capable, open_model
 
 PROMPTS = Path(__file__).parent / "prompts"
 TEMPLATES = jinja2.Environment(
@@ -74,6 +76,27 @@ class Team(Generic[W]):
     def capable(self, role: Role) -> bool:
         return is_capable(self.study.settings.model_for(role))
 
+    @contextmanager
+    def calling(self, role: Role, request: Request) -> Iterator[Call]:
+        """Keeps a call within the budget, and logs it as it ends, so that a run that is killed loses no cost."""
+        choice = self.study.settings.model_for(role)
+        call = Call(stage=self.stage, role=role, model=choice.model)
+        with ExitStack() as ending, self.budget.spending(call, choice, request):
+            self.calls.append(call)
+            ending.callback(self._log, call)
+            start = time.monotonic()
+            try:
+                yield call
+            except Exception as error:
+                call.error = str(error)
+                raise
+            finally:
+                call.seconds = round(time.monotonic() - start, 3)
+
+    def _log(self, call: Call) -> None:
+        with (self.study.folder / "calls.jsonl").open("a", encoding="utf-8") as file:
+            file.write(f"{call.model_dump_json()}\n")
+
     def ask(
         self, step: Step[R], failures: Sequence[Failure], *, after: Sequence[Step[Any]] = (), salt: object = ""
     ) -> R:
@@ -116,27 +139,15 @@ class Turn:
         model = open_model(self.choice, limits.call_seconds)
         most_tokens = self.step.most_tokens or limits.reply_tokens or model.reply_tokens
         request = Request(messages, self.schema, int(self.key[:7], 16), self.step.varied, most_tokens)
-        call = Call(stage=self.team.stage, role=self.step.role, model=self.choice.model)
-        with self.team.budget.spending(call, self.choice, request):
-            self.team.calls.append(call)
-            reply = self._complete(model, request, call)
-        write_text(self.path, Cached(call=call, messages=messages, reply=reply.model_dump()).model_dump_json(indent=1))
-        self.reply = reply
-        return reply
-
-    def _complete(self, model: Model, request: Request, call: Call) -> Reply:
-        start = time.monotonic()
-        try:
+        with self.team.calling(self.step.role, request) as call:
             completion = model.complete(request)
             # A server that does not count tokens must not be free of the budget.
             call.prompt_tokens = completion.prompt_tokens or tokens_in(request.messages)
             call.reply_tokens = completion.reply_tokens or tokens_in(completion.text)
-            return self._validated(completion, request.most_tokens)
-        except Exception as error:
-            call.error = str(error)
-            raise
-        finally:
-            call.seconds = round(time.monotonic() - start, 3)
+            reply = self._validated(completion, most_tokens)
+        write_text(self.path, Cached(call=call, messages=messages, reply=reply.model_dump()).model_dump_json(indent=1))
+        self.reply = reply
+        return reply
 
     def _validated(self, completion: Completion, most_tokens: int) -> Reply:
         if completion.cut_off:

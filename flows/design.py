@@ -6,6 +6,7 @@ from typing import Any
 from prefect import pause_flow_run, suspend_flow_run
 from prefect.input import RunInput
 
+from ..agents.team import Team
 from ..perturb.screen import Screen
 from ..study import gates
 from ..study.design import Design
@@ -13,7 +14,7 @@ from ..study.markdown import escaped
 from ..study.plan import read_plan
 from ..tasks import artifacts, gating
 from ..tasks.debating import literature
-from ..tasks.planning import Planning, logged_team, show_gate
+from ..tasks.planning import Planning, show_gate
 from ..tasks.scripting import write_script
 from . import preflight_design
 from .debate import debate
@@ -52,7 +53,8 @@ def design(data: str, task: str, out: str, unattended: bool = False, wait: bool 
 
 def advance(design: Design, screen: Screen) -> gates.Gate:
     """Does whatever comes before the next gate."""
-    with design.writing(), logged_team(design) as team:
+    team = Team(design)
+    with design.writing():
         if (planning := Planning(design, screen, team)).due:
             with literature(design) as search:
                 sources = planning.read_up(search)

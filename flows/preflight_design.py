@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ..agents.models import open_model
+from ..perturb.blocks.task import read_embedding
 from ..perturb.screen import Screen
 from ..perturb.splits import make_splits
 from ..study.design import Design
@@ -19,6 +20,8 @@ def for_design(data: str | Path, task: str, folder: str | Path) -> tuple[Design,
         raise InputError(f"{design.folder} is in use. Give the design a folder of its own.")
     screen = Screen.open(design.inputs.data, design.settings.data)
     make_splits(screen, design.settings.split)
+    if screen.embedding:
+        read_embedding(screen.embedding)
     for choice in design.settings.models:
         open_model(choice, design.settings.limits.call_seconds).check()
     design.folder.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..study.errors import InputError
 from ..study.records import Run
-from ..study.results import read_run
+from ..study.results import last_run
 from ..tasks import results, slides
 from ..tasks.workers import Workers
 from ..wsi import catalogue
@@ -24,7 +24,7 @@ def reprocess(study: str) -> results.Results:
     """
     opened = preflight.with_slides(study)
     with opened.writing(), Workers(opened.settings) as workers, open_sandbox() as box:
-        last = read_run(opened) if (opened.results / "run.json").exists() else Run()
+        last = last_run(opened)
         cohort = slides.import_cohort(opened, workers, unattended=True)
         bench, trials = Bench(opened, cohort.vocabulary), Trials(box, opened.settings.limits, opened.cache / "trials")
 

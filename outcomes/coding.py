@@ -69,8 +69,6 @@ def label(table: Table, column: str, order: list[str], *, category: bool) -> Lab
     if not (order or category) and table.is_numeric(column) and len(np.unique(numbers := finite(table, column))) > 2:
         return Label(column, numbers, [], ordered=True)
     names, codes = levels(table, column, order)
-    if len(set(codes)) < 2:
-        raise InputError(f'Every patient has the same "{column}", so there is nothing to compare. Set outcome.label.')
     return Label(column, codes.astype(float), names, ordered=bool(order) or len(names) == 2)
 
 

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from ..study.errors import InputError
-from ..study.files import digest, read_text, write_text
+from ..study.files import digest
 from ..study.records import Run
 from ..study.results import Patients
 from ..study.spreadsheets import write_csv
+from ..study.stored import read_record, write_record
 from ..study.workspace import FORMAT, Study
 from .analysis import Analysis, parameter_named
 from .association import Association, tests
@@ -78,14 +79,9 @@ class Look(Record):
         return "exploratory" if self.exploratory else "confirmatory"
 
 
-LOOKS = TypeAdapter(list[Look])
-
-
 def stored_looks(study: Study) -> list[Look]:
-    try:
-        return LOOKS.validate_json(read_text(path)) if (path := study.folder / "confirmations.json").exists() else []
-    except ValidationError:
-        raise InputError("confirmations.json is damaged. Restore it: it is the record of every look.") from None
+    remedy = "Restore it: it is the record of every look."
+    return read_record(study.folder / "confirmations.json", list[Look], remedy) or []
 
 
 def identity(run: Run, analysis: Analysis, name: str) -> str:
@@ -173,7 +169,7 @@ def confirm(
         trials=trials,
         models=models,
     )
-    write_text(study.folder / "confirmations.json", LOOKS.dump_json([*looks, look], indent=1).decode())
+    write_record(study.folder / "confirmations.json", list[Look], [*looks, look])
     write_csv(
         study.results / "confirmation.csv",
         COLUMNS,

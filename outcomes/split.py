@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from ..study.errors import InputError, listed
 from ..study.files import digest
 from ..study.spreadsheets import write_csv
 from ..study.tables import read_table
 from ..study.workspace import Study
 from .clinical import Clinical, patient_key
+from .endpoints import Label
 
 EXPLORED, HELD_OUT = "exploration", "held out"
 USUAL_SHARE = 0.3
@@ -47,7 +50,10 @@ def split(study: Study, clinical: Clinical, patients: list[str], *, store: bool 
     hidden = {patient for patient in eligible if sides[patient_key(patient)] == HELD_OUT}
     explored = sorted(set(patients) - hidden)
     for endpoint in outcome.all_endpoints:
-        clinical.outcomes(explored, endpoint)
+        if isinstance(label := clinical.outcomes(explored, endpoint).endpoint, Label) and not np.ptp(label.values):
+            raise InputError(
+                f'Every patient has the same "{label.name}", so there is nothing to compare. Set outcome.label.'
+            )
     if store:
         store_sides(study.folder, sides, eligible)
     return Split(explored, sorted(hidden))

@@ -27,7 +27,9 @@ UNITS = {  # in µM and in hours
     "dose": {"pm": 1e-6, "nm": 1e-3, "um": 1, "µm": 1, "μm": 1, "mm": 1e3},
     "time": {"min": 1 / 60, "h": 1, "hr": 1, "hrs": 1, "hour": 1, "hours": 1, "d": 24, "day": 24, "days": 24},
 }
-AMOUNT = re.compile(r"([^\d.-]*?)[ _]*(\d*\.?\d+(?:e[-+]?\d+)?)[ _]*(\D*)")
+AMOUNT = re.compile(
+    r"([^\d.#-]*?)[ _]*((?:\d*\.|0,|\d+,(?!\d{3}(?!\d)))?\d+(?:e[-+]?\d+)?)[ _]*(\D*)"
+)  # 1,000 is unclear
 
 
 class Condition(NamedTuple):
@@ -100,7 +102,9 @@ def covariate(column: Any, role: str, file: str) -> Any:
     if role == "cell_type":
         return labels.set_categories(present)
     matches = {each: AMOUNT.fullmatch(each.casefold()) for each in present}
-    amounts = {each: (float(match[2]), match[3] or match[1]) for each, match in matches.items() if match}
+    amounts = {
+        each: (float(match[2].replace(",", ".")), match[3] or match[1]) for each, match in matches.items() if match
+    }
     units = {unit for amount, unit in amounts.values() if amount}
     odd = [each for each in present if each not in amounts and not has_control([each], Data())]
     if odd or (len(units) > 1 and not units <= UNITS[role].keys()):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ..study.files import replacing, write_text
+from ..study.files import replacing, write_h5ad, write_text
 from ..study.kernel import Array
 from .features import aliases
 from .matrix import places
@@ -51,8 +51,9 @@ def write_task(
     obs["role"] = pd.Categorical(np.where(obs["perturbation"].isin(split.validation), "validation", "train"))
     for column in obs.select_dtypes("category"):
         obs[column] = obs[column].cat.remove_unused_categories()
-    with replacing(folder / "train.h5ad") as draft:
-        AnnData(_values(screen, cells, genes), obs=obs, var=screen.var.iloc[genes].copy()).write_h5ad(draft)
+    write_h5ad(
+        folder / "train.h5ad", AnnData(_values(screen, cells, genes), obs=obs, var=screen.var.iloc[genes].copy())
+    )
     write_text(folder / "requests.csv", requests.to_csv(index=False, lineterminator="\n"))
     if screen.embedding:
         with replacing(folder / "embedding.csv") as draft:

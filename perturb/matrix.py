@@ -12,7 +12,7 @@ import numpy as np
 
 from ..study.errors import InputError, closest
 from ..study.files import stamp
-from ..study.kernel import Array, kernel
+from ..study.kernel import Array
 from ..study.packed import decoding
 
 TILE = 1 << 19  # entries
@@ -85,34 +85,44 @@ class Matrix:
 
         With a `scale` for each row, a value becomes log(1 + value × scale).
         """
+        from .kernels import select
+
         numbers = rows.astype(np.int32), columns.astype(np.int32)
         factors = np.ones(len(rows)) if scale is None else scale, np.ones(len(columns))
         (outer, inner), (outer_factor, inner_factor) = numbers[:: self.way], factors[:: self.way]
         for lines, block in self._blocks(outer >= 0):
-            line, across, value = _select(*block, outer[lines], inner, outer_factor[lines], inner_factor)
+            line, across, value = select(*block, outer[lines], inner, outer_factor[lines], inner_factor)
             row, column = (line, across)[:: self.way]
             yield Tile(row, column, value if scale is None else np.log1p(value, out=value))
 
     def survey(self, columns: Array) -> Survey:
         totals, entries, least, most, whole = np.zeros(self.shape[0]), 0, 0.0, 0.0, True
-        outer, inner = (np.ones(self.shape[0], bool), columns >= 0)[:: self.way]
-        for lines, block in self._blocks(outer):
-            by_row = self.way == 1
-            found = _survey(*block, outer[lines], inner, totals[lines] if by_row else totals, by_row)
-            entries, least, most = entries + found[0], min(least, found[1]), max(most, found[2])
-            whole = whole and found[3]
+        used, by_row = columns >= 0, self.way == 1
+        for lines, (edges, indices, values) in self._blocks(np.ones(self.shape[0], bool) if by_row else used):
+            lengths = np.diff(edges).view(np.int64)
+            if not used.all():
+                values = np.where(used[indices] if by_row else used[lines].repeat(lengths), values, 0)
+            if by_row:
+                starts = edges[:-1].view(np.int64)[lengths > 0]
+                totals[lines][lengths > 0] = np.add.reduceat(values, starts, dtype=float)
+            else:
+                np.add.at(totals, indices, values.astype(float))
+            entries, whole = entries + np.count_nonzero(values != 0), whole and (values == np.rint(values)).all()
+            least, most = min(least, values.min(initial=0)), max(most, values.max(initial=0))
         if broken := int((~np.isfinite(totals)).sum()):
             raise InputError(
                 f"{self.path.name} has missing or infinite values in {broken:,} rows. Remove or fill them."
             )
-        return Survey(totals, entries, float(least), float(most), whole)
+        return Survey(totals, int(entries), float(least), float(most), bool(whole))
 
     def sums(self, groups: Array, columns: Array, scale: Array | None) -> tuple[Array, Array]:
         """For each group of rows and each column, the sum of the values and the number that are not zero."""
+        from .kernels import accumulate
+
         shape = (groups.max() + 1, columns.max() + 1)
         sums, entries = np.zeros(shape), np.zeros(shape, np.int32)
         for group, column, value in self.tiles(groups, columns, scale):
-            _accumulate(group, column, value, sums, entries)
+            accumulate(group, column, value, sums, entries)
         return sums, entries
 
     def _blocks(self, wanted: Array) -> Iterator[tuple[slice, tuple[Array, Array, Array]]]:
@@ -147,53 +157,3 @@ def _reader(stored: Any, lines: int, width: int) -> tuple[Array, Callable[[int, 
         return edges, lambda a, b: (indices[edges[a] : edges[b]], values[edges[a] : edges[b]])
     across = np.arange(width, dtype=np.int32)
     return np.arange(lines + 1) * width, lambda a, b: (np.tile(across, b - a), stored[a:b].ravel())
-
-
-@kernel
-def _select(
-    edges: Array, indices: Array, values: Array, outer: Array, inner: Array, outer_factor: Array, inner_factor: Array
-) -> tuple[Array, Array, Array]:
-    lines, across, kept = np.empty(len(values), np.int32), np.empty(len(values), np.int32), np.empty(len(values))
-    last, count = np.full(len(inner), -1, np.int64), 0
-    for line in range(len(outer)):
-        if outer[line] < 0:
-            continue
-        first = count
-        for entry in range(edges[line], edges[line + 1]):
-            index = indices[entry]
-            if inner[index] < 0 or values[entry] == 0:
-                continue
-            value = values[entry] * outer_factor[line] * inner_factor[index]
-            if last[index] >= first:  # SciPy lets an entry be stored in several parts
-                kept[last[index]] += value
-            else:
-                lines[count], across[count], kept[count], last[index] = outer[line], inner[index], value, count
-                count += 1
-    return lines[:count], across[:count], kept[:count]
-
-
-@kernel
-def _survey(
-    edges: Array, indices: Array, values: Array, outer: Array, inner: Array, totals: Array, by_row: bool
-) -> tuple[int, float, float, bool]:
-    entries, least, most, whole = 0, 0.0, 0.0, True
-    for line in np.flatnonzero(outer):
-        total = 0.0
-        for entry in range(edges[line], edges[line + 1]):
-            if inner[indices[entry]]:
-                value = float(values[entry])
-                total, entries = total + value, entries + (value != 0)
-                least, most, whole = min(least, value), max(most, value), whole and value == np.rint(value)
-                if not by_row:
-                    totals[indices[entry]] += value
-        if by_row:
-            totals[line] = total
-    return entries, least, most, whole
-
-
-@kernel
-def _accumulate(group: Array, column: Array, value: Array, sums: Array, entries: Array) -> None:
-    for entry in range(len(group)):
-        place = np.uint32(group[entry]), np.uint32(column[entry])
-        sums[place] += value[entry]
-        entries[place] += 1

@@ -111,11 +111,7 @@ class Pilots:
         return Pilot(
             mse=evaluation.model_mse,
             top20_mse=fmean(evaluation.errors(metric="mse_top20").values()),
-            baselines={
-                name: error
-                for name, error in evaluation.baseline_mse.items()
-                if len(evaluation.errors(name)) == len(errors)
-            },
+            baselines=evaluation.baseline_mse,
             errors=errors,
             model_weight=fmean(obs["model_weight"]),
             unencoded=sorted(set(obs["perturbation"][obs["note"] != ""])),

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ..study.errors import InputError, listed
-from ..study.files import reading
 from ..study.kernel import Array
 from ..study.screen import Data
 from . import features
 from .conditions import COVARIATES, Condition, covariate, find_column, grouped, renamed, texts, usual_columns
+from .grid import Grid
 from .matrix import LARGEST_LOG, Matrix, places
 from .naming import CONTROL
 from .screen import Screen, size_factors
@@ -29,8 +30,6 @@ class Predictions:
     def read(cls, path: Path, screen: Screen, *, as_given: bool = False) -> Self:
         """Counts are normalised as the screen's are, unless values are to be taken `as_given`."""
         if path.suffix.lower() != ".h5ad":
-            from tempfile import TemporaryDirectory
-
             with TemporaryDirectory() as folder:
                 return cls._read(_as_h5ad(path, screen, Path(folder) / path.name), screen, as_given)
         return cls._read(path, screen, as_given)
@@ -70,11 +69,17 @@ class Predictions:
         return np.array([self.means[each] for each in conditions])[:, np.searchsorted(self.genes, genes)]
 
 
+def _spellings(screen: Screen) -> dict[str, int]:
+    exact = features.aliases(screen.var)
+    return {name.casefold(): place for name, place in exact.items()} | exact
+
+
 def _match_genes(var: pd.DataFrame, screen: Screen, file: str) -> tuple[Array, Array]:
     """The screen's genes that are there, by name, symbol or id, and their columns."""
-    known, found = features.aliases(screen.var), {}
+    known, found = _spellings(screen), {}
     for column, spellings in enumerate(var.itertuples()):
-        if (gene := next((known[each] for each in spellings if each in known), None)) is not None:
+        options = (*spellings, *map(str.casefold, spellings))
+        if (gene := next((known[each] for each in options if each in known), None)) is not None:
             if gene in found:
                 raise InputError(f'{file} has two columns for "{screen.var.index[gene]}". Remove one.')
             found[gene] = column
@@ -106,30 +111,27 @@ def _as_h5ad(path: Path, screen: Screen, copy: Path) -> Path:
     """A table with genes across, or, if its first column names them, down."""
     from anndata import AnnData
 
-    with reading(path):
-        header = str(pd.read_csv(path, sep="\0", nrows=0, quoting=3).columns[0])
-        mark = max(",\t;", key=header.count)
-        frame = pd.read_csv(path, sep=mark, dtype=str, header=None, keep_default_na=False).fillna("")
-    frame, genes = frame.map(str.strip), features.aliases(screen.var)
-    if frame.iloc[1:, 0].isin(genes).sum() > frame.iloc[0].isin(genes).sum():
-        frame = frame.T
-    frame = frame.iloc[1:].set_axis(list(frame.iloc[0]), axis=1).reset_index(drop=True)
-    frame = frame[(frame != "").any(axis=1)]
-    roles = {name for role in ("perturbation", *COVARIATES) for name in usual_columns(frame, role)}
-    is_label = frame.columns.isin({*roles, *screen.layout.columns.values()} - genes.keys()) | (frame.columns == "")
-    is_label[0] = frame.columns[0] not in genes
-    obs, values = frame.loc[:, is_label], frame.loc[:, ~is_label]
-    if repeated := list(values.columns[values.columns.duplicated()]):
+    grid, genes = Grid.read(path), _spellings(screen)
+    across, down = (
+        sum(name.casefold() in genes for name in grid.texts(e)) for e in (grid.places[0], grid.places[:, 0])
+    )
+    table = grid.places.T if down > across else grid.places
+    names, rows = pd.Index(grid.texts(table[0])), table[1:]
+    roles = {name for role in ("perturbation", *COVARIATES) for name in usual_columns(names, role)}
+    is_label = names.isin({*roles, *screen.layout.columns.values()} - genes.keys()) | (names == "")
+    is_label[0] = names[0].casefold() not in genes
+    if repeated := list(names[names.duplicated() & ~is_label]):
         raise InputError(f'{path.name} has two columns for "{repeated[0]}". Remove one.')
+    if not rows.size:
+        raise InputError(f"{path.name} names no perturbation. Give it a row for each.")
     if not is_label.any():
         raise InputError(f'{path.name} has no column "perturbation". Add it.')
-    texts = np.char.replace(values.to_numpy(str), ",", ".") if mark == ";" else values.to_numpy()
-    numbers = pd.to_numeric(texts.ravel(), errors="coerce").astype(float).reshape(texts.shape)
-    obs = obs.loc[:, ~obs.columns.duplicated()]
-    if not {"perturbation", screen.layout.columns["perturbation"]} & set(obs) and not usual_columns(
-        obs, "perturbation"
-    ):
-        obs = obs.rename(columns={obs.columns[0]: "perturbation"})
-    obs = obs.loc[:, obs.columns != ""].set_axis(obs.index.astype(str))
-    AnnData(numbers, obs=obs, var=pd.DataFrame(index=values.columns)).write_h5ad(copy)
+    labels = {names[place]: grid.texts(rows[:, place]) for place in np.flatnonzero(is_label).tolist()}
+    if screen.layout.columns["perturbation"] not in labels and not usual_columns(labels, "perturbation"):
+        labels["perturbation"] = labels.pop(next(iter(labels)))
+    labels.pop("", None)
+    obs = pd.DataFrame(labels, index=np.arange(len(rows)).astype(str))
+    values, is_gene = np.zeros(rows.shape), ~is_label & names.str.casefold().isin(genes)
+    values[:, is_gene] = grid.numbers(rows[:, is_gene])
+    AnnData(values[:, ~is_label], obs=obs, var=pd.DataFrame(index=names[~is_label])).write_h5ad(copy)
     return copy

@@ -58,10 +58,9 @@ class Recipe(BaseModel):
         return [f"{field} = {choice}: {GLOSSARY[field][choice]}" for field, choice in self.model_dump().items()]
 
     @classmethod
-    def for_profile(cls, profile: Any, embedding: bool | None = None) -> type["Recipe"]:
+    def for_profile(cls, profile: Any) -> type["Recipe"]:
         """The schema without the choices that these data give nothing to learn from."""
-        embedding = profile.embedding if embedding is None else embedding
-        idle = {"embedding": not embedding, "interaction": not profile.combinations}
+        idle = {"embedding": not profile.embedding, "interaction": not profile.combinations}
         fields: dict[str, Any] = {
             field: Literal[tuple(choice for choice in choices if not idle.get(choice))]
             for field, choices in GLOSSARY.items()

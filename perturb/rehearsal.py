@@ -83,6 +83,7 @@ def run(script: str, watch: Watch, *arguments: object) -> None:
         watch.active = False
         lines = (frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == script)
         told = [*(f"line {frame.lineno}: {frame.line}" for frame in lines), f"{type(error).__name__}: {error}"]
+        print(told[-1], file=sys.stderr)
         Path(watch.task.parent, "failure.txt").write_text("\n".join(told[-6:]), errors="replace")
         sys.exit(1)
     finally:

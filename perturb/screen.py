@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..study.errors import InputError, closest
-from ..study.files import digest, reading
+from ..study.files import digest, reading, stamp
 from ..study.kernel import Array
 from ..study.screen import Data, Modality
 from . import features
@@ -32,12 +32,23 @@ class Screen:
     layout: Layout
     var: pd.DataFrame
     stored_at: Array  # each gene's column in the matrix
-    scale: Array | None  # each cell's factor, for counts
+    survey: Survey
     profile: Profile
 
     @classmethod
     def open(cls, path: Path | str, data: Data | None = None) -> Self:
-        path, data = Path(path), data or Data()
+        """The last screen is remembered while its files stay as they are: a command opens it, and then its flow."""
+        path, data = Path(path).absolute(), data or Data()
+        if (embedding := _embedding(path, data)) and not embedding.is_file():
+            raise InputError(f"{embedding} does not exist. Correct data.embedding in design.toml.")
+        with reading(path):
+            version = digest(stamp(path), embedding and stamp(embedding))
+        return cls._read(path, data.model_dump_json(), version)
+
+    @classmethod
+    @lru_cache(1)
+    def _read(cls, path: Path, settings: str, _version: str) -> Self:
+        data = Data.model_validate_json(settings)
         matrix = Matrix.open(path, data.layer)
         var = features.read_var(matrix)
         modality, stored_at = features.choose_modality(var, matrix.key, data.modality)
@@ -46,8 +57,7 @@ class Screen:
             raise InputError(f"{path.name} has fewer than two features. Set data.layer in design.toml.")
         obs, measured = features.read_frame(matrix, "obs", matrix.shape[0]), features.aliases(var)
         layout = lay_out(obs, measured, data, path.name)
-        columns = places(stored_at, matrix.shape[1])
-        survey = matrix.survey(columns)
+        survey = matrix.survey(places(stored_at, matrix.shape[1]))
         if survey.least < 0 and data.values != "log" and (data.values or modality != "protein"):
             raise InputError(
                 f"{path.name} has negative values, as after scaling, which uses every cell. Set data.layer in "
@@ -87,11 +97,7 @@ class Screen:
             measured_targets=len(targets & measured.keys()),
             embedding=data.embedding is not None,
         )
-        scale = size_factors(matrix, columns, survey, modality) if values == "counts" else None
-        screen = cls(data, matrix, layout, var, stored_at, scale, profile)
-        if screen.embedding and not screen.embedding.is_file():
-            raise InputError(f"{screen.embedding} does not exist. Correct data.embedding in design.toml.")
-        return screen
+        return cls(data, matrix, layout, var, stored_at, survey, profile)
 
     @property
     def path(self) -> Path:
@@ -99,12 +105,18 @@ class Screen:
 
     @property
     def embedding(self) -> Path | None:
-        return self.data.embedding and self.path.parent / self.data.embedding.expanduser()
+        return _embedding(self.path, self.data)
 
     @property
     def covariates(self) -> list[str]:
         """Those that vary."""
         return [role for role in COVARIATES if role in self.layout.obs]
+
+    @cached_property
+    def scale(self) -> Array | None:
+        """Each cell's factor, for counts."""
+        columns, profile = places(self.stored_at, self.matrix.shape[1]), self.profile
+        return size_factors(self.matrix, columns, self.survey, profile.modality) if profile.values == "counts" else None
 
     @cached_property
     def fingerprint(self) -> str:
@@ -156,6 +168,10 @@ class Screen:
     @cached_property
     def _names(self) -> set[str]:
         return {each.perturbation for each in self.layout.conditions}
+
+
+def _embedding(screen: Path, data: Data) -> Path | None:
+    return data.embedding and screen.parent / data.embedding.expanduser()
 
 
 def size_factors(matrix: Matrix, columns: Array, survey: Survey, modality: Modality) -> Array:

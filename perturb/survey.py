@@ -2,11 +2,11 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from ..study.design import DesignSettings
 from ..study.errors import InputError
 from .matrix import opened
+from .profile import Profile
 from .screen import Screen
 from .splits import usual_hold_out
 
@@ -27,10 +27,9 @@ def is_screen(path: Path) -> bool:
         return "obsm/spatial" not in file
 
 
-def inspect(path: Path) -> dict[str, Any]:
-    """The profile, read as any design.toml beside the file says."""
-    profile = Screen.open(path, DesignSettings.load(path.with_name("design.toml")).data).profile
-    return profile.model_dump() | {"columns": [f"{role}: {name}" for role, name in profile.columns.items()]}
+def profile_of(path: Path) -> Profile:
+    """Read as any design.toml beside the file says."""
+    return Screen.open(path, DesignSettings.load(path.with_name("design.toml")).data).profile
 
 
 def write_design(data: Path) -> tuple[list[str], list[str]]:

@@ -3,7 +3,6 @@
 import ast
 import re
 import shutil
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from scipy import sparse
 from .. import sandbox
 from ..study.compute import Training
 from ..study.errors import CellwrightError, InputError, listed
+from ..study.files import scratch, write_h5ad
 from .export import write_task
 from .naming import CONTROL, parts
 from .predictions import Predictions
@@ -39,9 +39,8 @@ def verify(
         _check_text(script_text)
         if not trusted and (reason := sandbox.unavailable()):
             raise CellwrightError(f"Only an unedited recipe can be verified here. {reason}")
-        cache_folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="verify-", dir=cache_folder) as scratch:
-            given, work = Path(scratch).resolve() / "given", Path(scratch).resolve() / "work"
+        with scratch(cache_folder) as folder:
+            given, work = Path(folder).resolve() / "given", Path(folder).resolve() / "work"
             requests, genes, trained = _write_slice(screen, split, given)
             (given / "result.py").write_text(script_text, encoding="utf-8")
             _rehearse(given, work, training, trusted)
@@ -80,7 +79,7 @@ def _write_slice(screen: Screen, split: Split, folder: Path) -> tuple[pd.DataFra
     codes = pd.factorize(data.obs["perturbation"][perturbed])[0]
     values[perturbed] += np.random.default_rng(0).exponential(values.std() or 1, (len(trained), data.n_vars))[codes]
     data.X = sparse.csr_matrix(values)
-    data.write_h5ad(folder / "altered" / "train.h5ad")
+    write_h5ad(folder / "altered" / "train.h5ad", data)
     return requests, list(data.var_names), small.train
 
 

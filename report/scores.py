@@ -12,9 +12,6 @@ from ..perturb.profile import FEATURES
 from . import verdict as wording
 from .drawing import BLUE, GREY, ORANGE, drawn
 from .templates import write_page
-from .verdict import verdict
-
-__all__ = ["verdict", "write_scores"]
 
 MOST_ROWS = 45  # of a plot that names each perturbation
 Series = dict[str, dict[str, float]]

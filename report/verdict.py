@@ -33,6 +33,7 @@ METRICS = {
     "roc_auc": "ROC-AUC",
     "pr_auc": "PR-AUC",
 }
+MAIN_METRICS = ("mse", "mse_top20", "pearson_delta", "discrimination_l1", "de_recall")
 OPENINGS = {
     "beats": "The model beats the best baseline ({best})",
     "loses": "The model is worse than the best baseline ({best})",
@@ -117,6 +118,17 @@ def table(conditions: list[Scored]) -> dict[str, dict[str, Any]]:
     """The mean scores of each predictor that has any, and how many perturbations it predicts."""
     counts = {name: len(by_perturbation(conditions, name, "mse")) for name in PREDICTORS}
     return {name: means(conditions, name) | {"perturbations": count} for name, count in counts.items() if count}
+
+
+def rows(conditions: list[Scored]) -> list[list[str]]:
+    """The main scores of each predictor, under a header."""
+    return [
+        ["Predictor", "Perturbations", *(METRICS[metric] for metric in MAIN_METRICS)],
+        *(
+            [PREDICTORS[name], str(row["perturbations"]), *(figure(row.get(metric)) for metric in MAIN_METRICS)]
+            for name, row in table(conditions).items()
+        ),
+    ]
 
 
 def summary(evaluations: Sequence[Evaluation]) -> dict[str, Any]:

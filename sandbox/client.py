@@ -1,5 +1,6 @@
 """The caller's side: starts the helper, sends it jobs and reads what they leave."""
 
+import errno
 import json
 import os
 import signal
@@ -104,6 +105,9 @@ def run_script(
             cause = _cause(ending := _ask(process, job), job)
         printed = _end_of(Path(scratch, "output"))
     if cause or ending["status"]:
+        for code in (errno.ENOSPC, errno.EDQUOT):
+            if os.strerror(code) in printed:  # that is no fault of the script's
+                raise OSError(code, os.strerror(code), str(writable))
         cause = cause or f"The script ended with status {ending['status']}."
         return Result(printed, f"{cause}\n{printed}".strip())
     return Result(printed)

@@ -48,8 +48,8 @@ def unavailable() -> str | None:
     if sys.platform != "linux" or platform.machine() not in seccomp.ARCHITECTURES:
         return f"There is no sandbox on {platform.system()} {platform.machine()}. {REMEDY}"
     try:
-        _landlock_version()
-        _libc("prctl", GET_SECCOMP, 0, 0, 0, 0)
+        landlock_version()
+        libc("prctl", GET_SECCOMP, 0, 0, 0, 0)
     except OSError as error:
         return f"This kernel offers no sandbox ({error.strerror}). {REMEDY}"
     return None
@@ -57,7 +57,7 @@ def unavailable() -> str | None:
 
 def confine(readable: Iterable[Path], scratch: Path) -> None:
     """Leaves the process Python and `readable` to read, `scratch` to write, and no way out. Raises if it cannot."""
-    _restrict(_to_read(readable) | {scratch: WRITE}, seccomp.program(platform.machine()))
+    restrict(_to_read(readable) | {scratch: WRITE}, seccomp.program(platform.machine()))
 
 
 def confine_for_training(readable: Iterable[Path], writable: Iterable[Path], *, gpu: bool) -> None:
@@ -65,11 +65,11 @@ def confine_for_training(readable: Iterable[Path], writable: Iterable[Path], *, 
     libraries = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":"))
     shared = [file for folder in libraries for file in Path(folder).glob("*.so*")]
     described = filter(os.path.exists, map(Path, (*MACHINE, *shared, *(GPU_DRIVER if gpu else ()))))
-    rights = dict(_source(Path(__file__).parents[1])) | _to_read([*described, *readable])
+    rights = dict(source(Path(__file__).parents[1])) | _to_read([*described, *readable])
     rights |= dict.fromkeys(writable, WRITE | MAKE_DIR | REMOVE_DIR | REFER)
     if gpu:  # its driver also names its threads
         rights |= dict.fromkeys([*Path("/dev").glob("nvidia*"), Path("/proc/self/task")], READ_FILE | WRITE_FILE)
-    _restrict(rights, seccomp.program(platform.machine(), training=True, gpu=gpu))
+    restrict(rights, seccomp.program(platform.machine(), training=True, gpu=gpu))
 
 
 def _to_read(readable: Iterable[Path]) -> dict[Path, int]:
@@ -77,28 +77,28 @@ def _to_read(readable: Iterable[Path]) -> dict[Path, int]:
     return rights | {Path(os.devnull): READ_FILE | WRITE_FILE}
 
 
-def _source(root: Path) -> Iterator[tuple[Path, int]]:
+def source(root: Path) -> Iterator[tuple[Path, int]]:
     """The packages under `root`, file by file, so that data kept in a checkout stay closed wherever they lie."""
     for package in (marker.parent for marker in root.glob("*/__init__.py")):
         yield package, READ_DIR
         yield from ((file, READ_FILE) for file in (*package.glob("*.py"), *package.glob("__pycache__/*.pyc")))
-        yield from _source(package)
+        yield from source(package)
 
 
-def _restrict(rights: dict[Path, int], program: bytes) -> None:
-    _libc("prctl", SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
-    _libc("prctl", SET_DUMPABLE, 0, 0, 0, 0)
-    _libc("prctl", SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+def restrict(rights: dict[Path, int], program: bytes) -> None:
+    libc("prctl", SET_DEATH_SIGNAL, signal.SIGKILL, 0, 0, 0)
+    libc("prctl", SET_DUMPABLE, 0, 0, 0, 0)
+    libc("prctl", SET_NO_NEW_PRIVS, 1, 0, 0, 0)
 
-    handled = (1 << {1: 13, 2: 14}.get(_landlock_version(), 15)) - 1
-    ruleset = _libc("syscall", CREATE_RULESET, ctypes.byref(ctypes.c_uint64(handled)), 8, 0)
+    handled = (1 << {1: 13, 2: 14}.get(landlock_version(), 15)) - 1
+    ruleset = libc("syscall", CREATE_RULESET, ctypes.byref(ctypes.c_uint64(handled)), 8, 0)
     for path, allowed in rights.items():
         fd = os.open(path, os.O_PATH)
-        _libc("syscall", ADD_RULE, ruleset, 1, ctypes.byref(_PathRule(allowed & handled, fd)), 0)
+        libc("syscall", ADD_RULE, ruleset, 1, ctypes.byref(_PathRule(allowed & handled, fd)), 0)
         os.close(fd)
-    _libc("syscall", RESTRICT_SELF, ruleset, 0)
+    libc("syscall", RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
-    _libc("prctl", SET_SECCOMP, 2, ctypes.byref(_Filter(len(program) // 8, program)), 0, 0)
+    libc("prctl", SET_SECCOMP, 2, ctypes.byref(_Filter(len(program) // 8, program)), 0, 0)
 
 
 @functools.cache
@@ -110,11 +110,11 @@ def python_installation() -> list[Path]:
     return [path for path in map(Path, dict.fromkeys(folders)) if path.exists()]
 
 
-def _landlock_version() -> int:
-    return _libc("syscall", CREATE_RULESET, None, 0, 1)
+def landlock_version() -> int:
+    return libc("syscall", CREATE_RULESET, None, 0, 1)
 
 
-def _libc(function: str, *arguments: object) -> int:
+def libc(function: str, *arguments: object) -> int:
     words = [ctypes.c_long(argument) if isinstance(argument, int) else argument for argument in arguments]
     result = getattr(ctypes.CDLL(None, use_errno=True), function)(*words)
     if result < 0:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from .confine import CACHE_VARIABLES, confine, python_installation
-from .limits import detach, watch
+from .limits import answer, detach, watch
 
 
 def serve(prepare: str | None) -> None:
@@ -28,7 +28,7 @@ def serve(prepare: str | None) -> None:
         job = json.loads(line)
         if (pid := os.fork()) == 0:
             _work(job)
-        print(json.dumps(watch(pid, job)), flush=True)
+        answer(watch(pid, job))
 
 
 def _work(job: dict[str, Any]) -> NoReturn:

@@ -1,6 +1,7 @@
 """Both sides of a job's limits: what the job gives up as it starts, and the watch that its parent keeps."""
 
 import contextlib
+import json
 import os
 import resource
 import select
@@ -48,6 +49,12 @@ def watch(pid: int, job: dict[str, Any], poll_seconds: float = 0.01) -> dict[str
         os.close(descriptor)
     status = os.waitstatus_to_exitcode(reaped[1])
     return {"limit": "output" if status == -signal.SIGXFSZ else limit or _over_output(job), "status": status}
+
+
+def answer(ending: dict[str, Any]) -> None:
+    """Tells the caller, unless that has been killed."""
+    with contextlib.suppress(BrokenPipeError):
+        os.write(sys.stdout.fileno(), f"{json.dumps(ending)}\n".encode())
 
 
 def _over_memory(pid: int, job: dict[str, Any]) -> str | None:

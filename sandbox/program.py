@@ -19,9 +19,9 @@ from pathlib import Path
 import psutil
 
 from . import confine
-from .confine import MAKE_DIR, READ_DIR, READ_FILE, REFER, REMOVE_DIR, WRITE, WRITE_FILE, _libc
+from .confine import MAKE_DIR, READ_DIR, READ_FILE, REFER, REMOVE_DIR, WRITE, WRITE_FILE, libc
 from .limits import watch
-from .seccomp import ALLOW, AND, ARCHITECTURES, DENY, JUMP_IF_EQUAL, KILL, LOAD, RETURN, WHOLE, _step
+from .seccomp import ALLOW, AND, ARCHITECTURES, DENY, JUMP_IF_EQUAL, KILL, LOAD, RETURN, WHOLE, step
 
 SYSTEM = ["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/libexec", "/usr/share", "/usr/local/bin", "/usr/local/lib"]
 SYSTEM += ["/etc/passwd", "/etc/group", "/etc/localtime", "/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/dev/zero"]
@@ -72,14 +72,14 @@ class Stopped(Exception):
 
 def unavailable() -> str | None:
     """Why this system cannot confine a program, or None if it can."""
-    if confine.unavailable() or confine._landlock_version() < VERSION_WITH_PORTS:
+    if confine.unavailable() or confine.landlock_version() < VERSION_WITH_PORTS:
         return "That needs Linux 6.7 or later, on x86-64 or ARM64, with Landlock and seccomp enabled."
     return None
 
 
 def always_readable() -> list[Path]:
     """The system's programs, this Python with its libraries, and Cellwright's source."""
-    source = [path for path, _ in confine._source(Path(__file__).parents[1])]
+    source = [path for path, _ in confine.source(Path(__file__).parents[1])]
     others = [*SYSTEM, *mimetypes.knownfiles, *confine.MACHINE, sys.executable, f"{sys.prefix}/pyvenv.cfg"]
     return [*confine.python_installation(), *filter(Path.exists, map(Path, others)), *source]
 
@@ -98,7 +98,7 @@ def output_of(program: Program) -> Generator[str, None, None]:
 
 
 def _keep(program: Program) -> int:
-    _libc("prctl", SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    libc("prctl", SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     os.dup2(1, 2)
     try:
         with Path(program.stdin).open("rb") as stdin:
@@ -127,25 +127,25 @@ def _confine(program: Program) -> None:
     rights |= dict.fromkeys(map(Path, (os.devnull, *program.devices)), READ_FILE | WRITE_FILE)
     rights[Path(program.folder)] = own = WRITE | EXECUTE | MAKE_DIR | REMOVE_DIR | REFER
     rights[Path(program.home)] = own | MAKE_LINK
-    confine._restrict(rights, _filter(platform.machine()))
+    confine.restrict(rights, _filter(platform.machine()))
 
-    scopes = OWN_SOCKETS_AND_SIGNALS if confine._landlock_version() >= VERSION_WITH_SCOPES else 0
-    ruleset = _libc("syscall", confine.CREATE_RULESET, (ctypes.c_uint64 * 3)(0, BIND | CONNECT, scopes), 24, 0)
-    _libc("syscall", confine.ADD_RULE, ruleset, PORT_RULE, (ctypes.c_uint64 * 2)(CONNECT, program.port), 0)
-    _libc("syscall", confine.RESTRICT_SELF, ruleset, 0)
-    _libc("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())  # root gives up its powers
+    scopes = OWN_SOCKETS_AND_SIGNALS if confine.landlock_version() >= VERSION_WITH_SCOPES else 0
+    ruleset = libc("syscall", confine.CREATE_RULESET, (ctypes.c_uint64 * 3)(0, BIND | CONNECT, scopes), 24, 0)
+    libc("syscall", confine.ADD_RULE, ruleset, PORT_RULE, (ctypes.c_uint64 * 2)(CONNECT, program.port), 0)
+    libc("syscall", confine.RESTRICT_SELF, ruleset, 0)
+    libc("capset", (ctypes.c_uint32 * 2)(CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)())  # root gives up its powers
 
 
 def _filter(machine: str) -> bytes:
     audit, place = ARCHITECTURES[machine]
-    steps = [_step(LOAD, 4), _step(JUMP_IF_EQUAL, audit, if_true=1), _step(RETURN, KILL)]
-    steps += [_step(LOAD, 0), _step(JUMP_IF_ANY_BIT, X32_CALL, if_false=1), _step(RETURN, KILL)]
+    steps = [step(LOAD, 4), step(JUMP_IF_EQUAL, audit, if_true=1), step(RETURN, KILL)]
+    steps += [step(LOAD, 0), step(JUMP_IF_ANY_BIT, X32_CALL, if_false=1), step(RETURN, KILL)]
     for numbers, argument, mask, values in GUARDED:
-        check = [_step(LOAD, 16 + 8 * argument), _step(AND, mask)]
-        check += [_step(JUMP_IF_EQUAL, value, if_true=len(values) - index) for index, value in enumerate(values)]
-        check += [_step(RETURN, DENY)]
-        steps += [_step(LOAD, 0), _step(JUMP_IF_EQUAL, numbers[place], if_false=len(check)), *check]
-    return b"".join([*steps, _step(RETURN, ALLOW)])
+        check = [step(LOAD, 16 + 8 * argument), step(AND, mask)]
+        check += [step(JUMP_IF_EQUAL, value, if_true=len(values) - index) for index, value in enumerate(values)]
+        check += [step(RETURN, DENY)]
+        steps += [step(LOAD, 0), step(JUMP_IF_EQUAL, numbers[place], if_false=len(check)), *check]
+    return b"".join([*steps, step(RETURN, ALLOW)])
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .confine import confine_for_training
-from .limits import detach, watch
+from .limits import answer, detach, watch
 
 
 def _work(job: dict[str, Any]) -> None:
@@ -30,6 +30,6 @@ def _work(job: dict[str, Any]) -> None:
 if __name__ == "__main__":
     request = json.loads(sys.stdin.readline())
     if pid := os.fork():
-        print(json.dumps(watch(pid, request, poll_seconds=0.05)))
+        answer(watch(pid, request, poll_seconds=0.05))
     else:
         _work(request)

@@ -72,22 +72,22 @@ CONDITIONS: dict[str, tuple[int, int, list[int], int, int]] = {
 def program(machine: str, *, training: bool = False, gpu: bool = False) -> bytes:
     """The filter as classic BPF."""
     audit, place = ARCHITECTURES[machine]
-    steps = [_step(LOAD, 4), _step(JUMP_IF_EQUAL, audit, if_true=1), _step(RETURN, KILL), _step(LOAD, 0)]
+    steps = [step(LOAD, 4), step(JUMP_IF_EQUAL, audit, if_true=1), step(RETURN, KILL), step(LOAD, 0)]
     allowed = NUMBERS | (FOR_TRAINING if training else {}) | (FOR_GPUS if gpu else {})
     conditions = {name: rule for name, rule in CONDITIONS.items() if not (gpu and name == "mmap")}  # CUDA pins memory
     for name, numbers in allowed.items():
         if (number := numbers[place]) is not None:
-            verdict = _conditional(*conditions[name]) if name in conditions else [_step(RETURN, ALLOW)]
-            steps += [_step(JUMP_IF_EQUAL, number, if_false=len(verdict)), *verdict]
-    return b"".join([*steps, _step(RETURN, DENY)])
+            verdict = _conditional(*conditions[name]) if name in conditions else [step(RETURN, ALLOW)]
+            steps += [step(JUMP_IF_EQUAL, number, if_false=len(verdict)), *verdict]
+    return b"".join([*steps, step(RETURN, DENY)])
 
 
 def _conditional(argument: int, mask: int, values: list[int], on_match: int, otherwise: int) -> list[bytes]:
-    steps = [_step(LOAD, 16 + 8 * argument), _step(AND, mask)]
+    steps = [step(LOAD, 16 + 8 * argument), step(AND, mask)]
     for value in values:
-        steps += [_step(JUMP_IF_EQUAL, value, if_false=1), _step(RETURN, on_match)]
-    return [*steps, _step(RETURN, otherwise)]
+        steps += [step(JUMP_IF_EQUAL, value, if_false=1), step(RETURN, on_match)]
+    return [*steps, step(RETURN, otherwise)]
 
 
-def _step(code: int, operand: int, if_true: int = 0, if_false: int = 0) -> bytes:
+def step(code: int, operand: int, if_true: int = 0, if_false: int = 0) -> bytes:
     return struct.pack("HBBI", code, if_true, if_false, operand)

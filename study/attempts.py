@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
-from .files import write_text
+from .stored import read_record, write_record
 
 
 class Failure(BaseModel):
@@ -21,18 +21,15 @@ class Repairable(Exception):
         self.failure = Failure(reason=reason, code=code)
 
 
-FAILURES = TypeAdapter(list[Failure])
-
-
 @dataclass(frozen=True)
 class Attempts:
     path: Path
 
     def failures(self) -> list[Failure]:
-        return FAILURES.validate_json(self.path.read_bytes()) if self.path.exists() else []
+        return read_record(self.path, list[Failure], "Remove it.") or []
 
     def add(self, failure: Failure) -> None:
-        write_text(self.path, FAILURES.dump_json([*self.failures(), failure], indent=1).decode())
+        write_record(self.path, list[Failure], [*self.failures(), failure])
 
     def forget(self) -> None:
         self.path.unlink(missing_ok=True)

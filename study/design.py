@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, get_args
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from .agency import Agency, DebateRole, DesignRole
 from .coding import Coding
 from .compute import Slurm, Training
 from .errors import InputError
-from .files import read_text, write_text
 from .screen import Data, Splitting
+from .stored import read_record, write_record
 from .workspace import FORMAT, Workspace
 
 
@@ -51,18 +51,16 @@ class Design(Workspace):
     @classmethod
     def open(cls, folder: Path | str) -> Self:
         folder = Path(folder).expanduser().resolve()
-        if not (path := folder / "inputs.json").is_file():
+        if not (
+            inputs := read_record(folder / "inputs.json", Inputs, "Run `cellwright design` again to write it anew.")
+        ):
             raise InputError(
                 f"{folder} holds no design. Start one with `cellwright design DATA --task FILE --out DIR`."
             )
-        try:
-            inputs = Inputs.model_validate_json(read_text(path))
-        except ValidationError:
-            raise InputError(f"{path} is damaged. Run `cellwright design` again to write it anew.") from None
         return cls.start(folder, folder / inputs.data, inputs.task)
 
     def keep_inputs(self) -> None:
-        write_text(self.folder / "inputs.json", self.inputs.model_dump_json(indent=1))
+        write_record(self.folder / "inputs.json", Inputs, self.inputs)
 
     @property
     def script(self) -> Path:

@@ -1,15 +1,23 @@
 """Atomic writes, and the keys that name stored results by what made them."""
 
 import hashlib
+import io
 import json
 import os
-import re
 import secrets
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from .errors import InputError
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+DRAFT = ".draft"
 
 
 def digest(*parts: object) -> str:
@@ -35,7 +43,7 @@ def size(path: Path) -> int:
 def draft_of(path: Path) -> Path:
     """An unused name beside `path`, to be renamed to it when whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    return path.with_name(f".{secrets.token_hex(6)}.draft")
+    return path.with_name(f".{secrets.token_hex(6)}{DRAFT}")
 
 
 @contextmanager
@@ -51,9 +59,51 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+@contextmanager
+def building(folder: Path) -> Iterator[Path]:
+    """Yields a draft to fill. It takes the place of `folder` only if the block succeeds."""
+    draft, old = draft_of(folder), draft_of(folder)
+    draft.mkdir()
+    try:
+        yield draft
+        if folder.exists():
+            folder.rename(old)
+        draft.rename(folder)
+    finally:
+        for leftover in (draft, old):
+            shutil.rmtree(leftover, ignore_errors=True)
+
+
+def scratch(parent: Path) -> tempfile.TemporaryDirectory[str]:
+    """A private folder that is removed after use, or else by `sweep`."""
+    parent.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryDirectory(prefix=".", suffix=DRAFT, dir=parent)
+
+
+def sweep(folder: Path, *, deep: bool = True) -> None:
+    """Removes the drafts that a killed run has left. No other run may be writing there."""
+    for draft in list(folder.glob(f"{'**/' * deep}.*{DRAFT}")):
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        else:
+            draft.unlink(missing_ok=True)
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def write_h5ad(path: Path, data: "AnnData") -> None:
+    """By way of memory, since HDF5 does not recover from a full disk."""
+    import h5py
+    from anndata.io import write_elem
+
+    data.strings_to_categoricals()
+    with h5py.File(content := io.BytesIO(), "w") as file:
+        write_elem(file, "/", data)
+    with replacing(path) as draft:
+        draft.write_bytes(content.getbuffer())
 
 
 @contextmanager
@@ -73,9 +123,3 @@ def read_text(path: Path) -> str:
     """The text of a user's file."""
     with reading(path):
         return path.read_text(encoding="utf-8-sig")
-
-
-def unfenced(text: str) -> str:
-    """JSON as models write it: perhaps after their thinking, and perhaps between Markdown fences."""
-    text = re.sub(r"(?s)^\s*(<think>)?(?![\s{\[]).*?</think>|^\s*<think>.*?</think>", "", text, count=1).strip()
-    return re.sub(r"(?s)^[^{\[]*```(?:json)?\s*(.*)```.*$", r"\1", text)

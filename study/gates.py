@@ -3,13 +3,14 @@
 import getpass
 import hashlib
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel
 
 from .design import Design
 from .errors import InputError
-from .files import read_text, write_text
+from .stored import read_record, write_record
 from .workspace import FORMAT
 
 Name = Literal["plan", "script"]
@@ -50,29 +51,23 @@ class Gate(NamedTuple):
         return self.answer and self.answer.decision
 
 
-ANSWERS = TypeAdapter(list[Answer])
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def hash_of(design: Design, name: Name) -> str | None:
-    """SHA-256 of the gate's files, one after the other. None until they exist."""
+    """Of the gate's files, one after the other. None until they exist."""
     paths = [design.script] if name == "script" else [design.folder / "plan.json", design.folder / "plan.md"]
-    return (
-        hashlib.sha256(b"".join(p.read_bytes() for p in paths)).hexdigest() if all(p.exists() for p in paths) else None
-    )
+    return sha256(b"".join(path.read_bytes() for path in paths)) if all(map(Path.exists, paths)) else None
 
 
 def answers(design: Design) -> list[Answer]:
-    try:
-        return ANSWERS.validate_json(read_text(path)) if (path := design.folder / "approvals.json").exists() else []
-    except ValidationError:
-        raise InputError("approvals.json is damaged. Restore it, or remove it and answer the gates again.") from None
+    remedy = "Restore it, or remove it and answer the gates again."
+    return read_record(design.folder / "approvals.json", list[Answer], remedy) or []
 
 
 def script_record(design: Design) -> Script | None:
-    try:
-        return Script.model_validate_json(read_text(path)) if (path := design.folder / "script.json").exists() else None
-    except ValidationError:
-        raise InputError("script.json is damaged. Remove it, and run `cellwright design` again.") from None
+    return read_record(design.folder / "script.json", Script, "Remove it, and run `cellwright design` again.")
 
 
 def gate(design: Design, name: Name) -> Gate | None:
@@ -116,14 +111,14 @@ def answer(
         date=date,
         unattended=unattended,
     )
-    write_text(design.folder / "approvals.json", ANSWERS.dump_json([*answers(design), new], indent=1).decode())
+    write_record(design.folder / "approvals.json", list[Answer], [*answers(design), new])
 
 
 def approved_script(design: Design) -> str:
     """The text of the script, if it and its plan are approved as they stand. Run this text, not the file."""
     at = current(design)
     if at and (at.name, at.decision) == ("script", "approve"):
-        if hashlib.sha256(content := design.script.read_bytes()).hexdigest() == at.hash:
+        if sha256(content := design.script.read_bytes()) == at.hash:
             return content.decode()
     elif at:
         raise InputError(

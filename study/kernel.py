@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
-import numba
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -12,9 +11,13 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def kernel(function: Function) -> Function:
+    import numba
+
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
 
 
 def inlined(function: Function) -> Function:
     """For part of a kernel's inner loop, where a call would cost more than the work."""
+    import numba
+
     return cast(Function, numba.njit(inline="always", error_model="numpy")(function))

@@ -12,6 +12,7 @@ from .errors import InputError
 from .files import write_text
 from .records import Contrast, Precedence, Run
 from .spreadsheets import write_csv
+from .stored import read_record
 from .tables import read_table
 from .workspace import Study
 
@@ -64,9 +65,14 @@ def require_measurements(study: Study) -> None:
         )
 
 
+def last_run(study: Study) -> Run:
+    """An empty one if nothing has been measured."""
+    return read_record(study.results / "run.json", Run, "Remove it, and run `cellwright measure` again.") or Run()
+
+
 def read_run(study: Study) -> Run:
     require_measurements(study)
-    return Run.model_validate_json((study.results / "run.json").read_bytes())
+    return last_run(study)
 
 
 def read_measurements(study: Study) -> tuple[Run, Patients]:

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from .design import Design
-from .errors import InputError
-from .files import read_text, write_text
+from .stored import read_record, write_record
 from .workspace import FORMAT
 
 PLANNING = "planning"
@@ -20,7 +19,7 @@ class Seen(BaseModel):
 def note_seen(design: Design, names: Iterable[str], by: str = PLANNING) -> None:
     seen = _stored(design)
     seen.by[by] = sorted({*names, *seen.by.get(by, ())})
-    write_text(design.folder / "seen.json", seen.model_dump_json(indent=1))
+    write_record(design.folder / "seen.json", Seen, seen)
 
 
 def seen_before(design: Design, script_hash: str = "") -> list[str]:
@@ -29,7 +28,4 @@ def seen_before(design: Design, script_hash: str = "") -> list[str]:
 
 
 def _stored(design: Design) -> Seen:
-    try:
-        return Seen.model_validate_json(read_text(path)) if (path := design.folder / "seen.json").exists() else Seen()
-    except ValidationError:
-        raise InputError("seen.json is damaged. Restore it: it says which scores are exploratory.") from None
+    return read_record(design.folder / "seen.json", Seen, "Restore it: it says which scores are exploratory.") or Seen()

@@ -51,6 +51,10 @@ def _floats(values: pa.ChunkedArray) -> NDArray[np.float64]:
 EMPTY, NULL = _texts([""])[0], pa.nulls(1, pa.string())[0]
 
 
+def _within(column: str) -> str:
+    return f' in column "{column}"' if column else ""
+
+
 def plain(name: str) -> str:
     """A column's name without letter case, spacing or separators, which do not tell two columns apart."""
     return re.sub(r"[\s_.]+", "", normalize("NFKC", name).casefold().replace("μ", "u"))  # µ is now a Greek mu
@@ -99,7 +103,7 @@ class Table:
             return found
         raise InputError(f'{self.name} has no column "{name}". {closest(name, self.columns)} Set {key} in study.toml.')
 
-    def take(self, rows: list[int]) -> "Table":
+    def take(self, rows: list[int] | NDArray[np.int64]) -> "Table":
         return Table(self.name, self.data.take(pa.array(rows, pa.int64())), self.decimal_mark)
 
     def with_text(self, column: str, texts: list[str]) -> "Table":
@@ -122,6 +126,9 @@ class Table:
             raise InputError(f'{self.name} has lost its column "{column}". Restore the file.')
         texts: list[str] = self._strings(column).to_pylist()
         return [text[1:] if text[:1] == "'" and text[1:].startswith(FORMULA_STARTS) else text for text in texts]
+
+    def filled(self, column: str) -> NDArray[np.bool_]:
+        return _floats(pc.utf8_length(self._strings(column))) > 0
 
     def is_plain(self, column: str) -> bool:
         """Whether the column can be had as text, which lists, records and bytes cannot."""
@@ -149,7 +156,7 @@ class Table:
         except pa.ArrowInvalid:
             row = pc.index(pc.match_substring_regex(values, NUMBER), False).as_py()
             raise InputError(
-                f'{self.name}: "{values[row]}" in column "{column}" is not a plain number. '
+                f'{self.name}: "{values[row]}"{_within(column)} is not a plain number. '
                 "Correct it, or leave it empty if it is missing."
             ) from None
 
@@ -159,7 +166,7 @@ class Table:
         marked = values.filter(pc.match_substring(values, mark))
         if pc.all(pc.match_substring_regex(marked, GROUPED)).as_py():
             raise InputError(
-                f'{self.name}: in column "{column}", "{marked[0]}" could have decimals or thousands. '
+                f'{self.name}: "{marked[0]}"{_within(column)} could have decimals or thousands. '
                 f'Save it with "{self.decimal_mark}" for decimals and no separator for thousands.'
             )
 
@@ -189,17 +196,37 @@ def read_table(path: Path, expected: Iterable[str], *, header_only: bool = False
             return Table(path.name, file.schema_arrow.empty_table() if header_only else file.read())
         if path.suffix.lower() in WORKBOOKS:
             return _read_sheet(path, sheet, set(map(plain, expected)))
-        with open_bytes(path) as stream:
-            lines = list(islice(io.TextIOWrapper(stream, encoding="utf-8-sig"), HEADER_WITHIN_LINES + 1))
+        lines = _first_lines(path)
         line, separator, names = _find_header(path, lines[:HEADER_WITHIN_LINES], {plain(name) for name in expected})
         rows = [row for row in lines[line + 1 :] if row.strip()]
         names = _parted(names, rows[0].count(separator) + 1) if rows else names
         data = pa.Table.from_arrays([_texts([])] * len(names), names)
         if not header_only and (rows or len(lines) > HEADER_WITHIN_LINES):
             data = _read_rows(path, line + 1, separator, len(names)).rename_columns(names)
-        return Table(
-            path.name, data.select([i for i, name in enumerate(names) if name]), "." if separator != ";" else ","
-        )
+        return Table(path.name, data.select([i for i, name in enumerate(names) if name]), _usual_mark(separator))
+
+
+def read_cells(path: Path) -> Table:
+    """Delimited text of which no name is known, so a header stays a row. Titles are told by their few cells."""
+    with reading(path):
+        lines = _first_lines(path)
+        last = next((line for line in reversed(lines) if line.strip()), "")
+        separator = next((mark for mark in "\t;" if mark in last), ",")
+        rows = [[] if line.startswith("#") else next(csv.reader([line], delimiter=separator)) for line in lines]
+        counts = [sum(bool(cell.strip()) for cell in row[1:]) for row in rows]  # a header's corner may be empty
+        if not any(counts):
+            raise InputError(f"{path.name} holds no table. Export it again, with commas between its columns.")
+        first = next(number for number, count in enumerate(counts) if 2 * count > max(counts))
+        return Table(path.name, _read_rows(path, first, separator, len(rows[first])), _usual_mark(separator))
+
+
+def _first_lines(path: Path) -> list[str]:
+    with open_bytes(path) as stream:
+        return list(islice(io.TextIOWrapper(stream, encoding="utf-8-sig"), HEADER_WITHIN_LINES + 1))
+
+
+def _usual_mark(separator: str) -> str:
+    return "," if separator == ";" else "."
 
 
 def _find_header(path: Path, lines: list[str], expected: set[str]) -> tuple[int, str, list[str]]:

@@ -9,7 +9,7 @@ from typing import Self
 
 from .agency import Agency
 from .errors import InputError
-from .files import write_text
+from .files import sweep, write_text
 from .locks import locked
 from .settings import Settings
 
@@ -33,13 +33,31 @@ class Workspace:
     def cache(self) -> Path:
         return self.folder / ".cellwright"
 
+    @property
+    def training(self) -> Path:
+        return self.cache / "autorun"
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """Waits until no other run writes here, and keeps others waiting meanwhile."""
         self.cache.mkdir(exist_ok=True)
         with locked(self.cache / "lock", "Waiting for another run in this folder to finish"):
-            write_text(self.cache / "format", str(FORMAT))
-            yield
+            if (unfinished := self.cache / "writing").exists():
+                self._sweep()
+            unfinished.touch()
+            try:
+                write_text(self.cache / "format", str(FORMAT))
+                yield
+            finally:
+                unfinished.unlink(missing_ok=True)
+
+    def _sweep(self) -> None:
+        """Not among the user's own folders, nor among training jobs, which go on without this lock."""
+        for folder in (self.folder, self.folder / "measures", self.cache):
+            sweep(folder, deep=False)
+        for folder in (self.results, *self.cache.glob("*/")):
+            if folder != self.training:
+                sweep(folder)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from ..agents import biomarker_debate, duplicates, ideation, lists, screening
+from ..agents import biomarker_debate, duplicates, frames, ideation, lists, screening
 from ..agents.estimate import Line, estimate
 from ..agents.prose import labelled
 from ..agents.team import Team
@@ -71,8 +71,8 @@ class IdeaStages:
         if wanted := lacking(ideas):
             log.info("Asking %s for %d ideas", self.team.model("ideator"), sum(batch.wanted for batch in wanted))
         if not self.team.capable("ideator"):
-            frames = ideation.frames(self.vocabulary, wanted, ideas, self.study.settings.generation.cell_types)
-            return self.each("generate", ideas + frames, partial(ideation.complete, self.team, self.vocabulary))
+            framed = frames.frames(self.vocabulary, wanted, ideas, self.study.settings.generation.cell_types)
+            return self.each("generate", ideas + framed, partial(frames.complete, self.team, self.vocabulary))
         while wanted := lacking(ideas):
             titles = [idea.wording for idea in (*(each for each in self.stored if each.source == "person"), *ideas)]
             work = partial(ideation.propose, self.team, self.vocabulary, wanted[0], ideas, titles)
@@ -129,7 +129,7 @@ class IdeaStages:
 
     def with_closest_work(self, ideas: list[Idea], search: Search) -> list[Idea]:
         def work() -> list[Idea]:
-            found = (labelled(search.find(idea.wording, 1), capable=False) for idea in ideas)
+            found = (labelled(search.find(idea.wording, 1, relevant=True), capable=False) for idea in ideas)
             return [
                 idea.model_copy(update={"closest_work": next(iter(each), None)})
                 for idea, each in zip(ideas, found, strict=True)

@@ -3,8 +3,6 @@
 import logging
 import shutil
 import textwrap
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 
 from ..agents import task_analysis
@@ -148,17 +146,6 @@ class Planning:
             )
             log.info("The earlier %s is kept as %s", path.name, shutil.copy2(path, kept))
         gating.write_plan(design, plan)
-
-
-@contextmanager
-def logged_team(design: Design) -> Iterator[Team[Design]]:
-    """Its calls are added to `calls.jsonl`, also when the run fails."""
-    team = Team(design)
-    try:
-        yield team
-    finally:
-        with (design.folder / "calls.jsonl").open("a", encoding="utf-8") as file:
-            file.writelines(f"{call.model_dump_json()}\n" for call in team.calls if not call.cached)
 
 
 def show_gate(design: Design) -> Gate:

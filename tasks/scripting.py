@@ -1,6 +1,5 @@
 """The stage that turns an approved plan into a verified training script: generate, verify, repair, publish."""
 
-import hashlib
 import logging
 import threading
 from collections.abc import Sequence
@@ -18,7 +17,7 @@ from ..study.attempts import Attempts, Failure, Repairable
 from ..study.design import Design
 from ..study.errors import CellwrightError, InputError
 from ..study.files import digest, read_text, reading, replacing, write_text
-from ..study.gates import Script, gate, hash_of, script_record
+from ..study.gates import Script, gate, hash_of, script_record, sha256
 from ..study.plan import Plan
 from .repair import GaveUp, RepairLoop
 from .stage import run
@@ -128,7 +127,7 @@ class Scripting:
 
     def _record(self, content: bytes, author: str, left_out: list[str], attempts: int = 1) -> Script:
         return Script(
-            hash=hashlib.sha256(content).hexdigest(),
+            hash=sha256(content),
             plan_hash=self.plan_hash,
             author=author,
             left_out=left_out,

@@ -121,7 +121,7 @@ def _report(experiment: Experiment, evaluations: list[Evaluation], failures: Fai
     scores = Scores(
         script_hash=record.hash,
         plan_hash=record.plan_hash,
-        verdict=page.verdict(evaluations),
+        verdict=verdict.verdict(evaluations),
         notes=[*notes, *unencoded],
         validation=[each for each in evaluations if each.stage == "validation"],
         test=[each for each in evaluations if each.stage == "test"],
@@ -133,13 +133,7 @@ def _report(experiment: Experiment, evaluations: list[Evaluation], failures: Fai
         path = page.write_scores(design.results / "report.html", experiment.plan.task, evaluations, scores.notes)
     lines = [scores.verdict, *notes, *_few(unencoded, "The report has")]
     own = [each for scored in scores.test if scored.variant == delivered.variant.name for each in scored.conditions]
-    shown = ["mse", "mse_top20", "pearson_delta"]
-    rows = [
-        [verdict.PREDICTORS[name], str(row["perturbations"]), *(verdict.figure(row.get(metric)) for metric in shown)]
-        for name, row in verdict.table(own).items()
-    ]
-    header = ["Predictor", "Perturbations", *(verdict.METRICS[metric] for metric in shown)]
-    artifacts.publish(f"scores {design.folder.name}", lines, [header, *rows])
+    artifacts.publish(f"scores {design.folder.name}", lines, verdict.rows(own))
     return Results(lines, path, model)
 
 
@@ -169,10 +163,9 @@ def _few(lines: list[str], where: str) -> list[str]:
 
 
 def _explain(failures: Failures, outcome: str) -> str:
-    """Tasks that failed alike are told once. What a script printed must not steer the terminal."""
+    """Tasks that failed alike are told once."""
     causes: dict[str, list[str]] = {}
     for task, cause in failures.items():
         causes.setdefault(cause, []).append(task.job.name)
     told = [f"{listed(names, 3)}: {cause}" for cause, names in causes.items()][:3]
-    text = "\n".join([f"Tasks failed: {len(failures)}.", *told, outcome, "Finished tasks are kept for the next run."])
-    return "".join(character if character.isprintable() or character == "\n" else " " for character in text)
+    return "\n".join([f"Tasks failed: {len(failures)}.", *told, outcome, "Finished tasks are kept for the next run."])

@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..study.errors import InputError
-from ..study.files import read_text, reading, unfenced, write_text
+from ..study.fences import unfenced
+from ..study.files import read_text, reading, write_text
 from ..study.records import Measure, Run
 from . import specs
 from .spark.running import FUNCTION

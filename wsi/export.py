@@ -2,7 +2,6 @@
 
 import math
 import re
-import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from ..study.errors import InputError
-from ..study.files import digest, draft_of, replacing
+from ..study.files import building, digest, replacing, write_h5ad
 from ..study.records import Parameter, Run, SlideRecord
 from ..study.results import read_run
 from ..study.spreadsheets import write_csv
@@ -33,14 +32,9 @@ def store_patches(study: Study, table: PatchTable) -> None:
 def export(study: Study, kind: str) -> Path:
     """Writes `results/KIND/` anew from the last measurements."""
     run, folder = read_run(study), study.results / kind
-    draft = draft_of(folder)
-    try:
-        draft.mkdir()
+    with building(folder) as draft:
         WRITERS[kind](run, pyarrow.parquet.read_table(study.results / "patches.parquet"), draft)
-        shutil.rmtree(folder, ignore_errors=True)
-        return draft.rename(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    return folder
 
 
 def _spark(run: Run, patches: pa.Table, folder: Path) -> None:
@@ -68,7 +62,7 @@ def _anndata(run: Run, patches: pa.Table, folder: Path) -> None:
     )
     data = anndata.AnnData(table[list(parameters)].to_numpy(float), obs=obs, var=var)
     data.obsm["spatial"] = (table[BOX[:2]].to_numpy() + table[BOX[2:]].to_numpy()) / 2
-    data.write_h5ad(folder / "patches.h5ad")
+    write_h5ad(folder / "patches.h5ad", data)
 
 
 def _qupath(run: Run, patches: pa.Table, folder: Path) -> None:

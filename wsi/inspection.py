@@ -1,4 +1,4 @@
-"""What is in a file of cells, a perturbation screen or a picture."""
+"""What is in a file of cells or a picture."""
 
 from collections import Counter
 from pathlib import Path
@@ -9,7 +9,7 @@ import numpy as np
 from ..study.packed import decoding
 from .readers import read_cells
 from .readers.label_images import NotLabels
-from .readers.names import ANNDATA, LABEL_IMAGES, PICTURES, suffix
+from .readers.names import LABEL_IMAGES, PICTURES, suffix
 from .readers.pictures import open_picture
 from .segmentation import UNCLASSIFIED, Segmentation
 from .summaries import mean
@@ -17,11 +17,6 @@ from .summaries import mean
 
 def inspect(path: Path, um_per_px: float | None = None) -> dict[str, Any]:
     """Classes are as the file spells them. An area is null where the file has none, or its scale is unknown."""
-    if suffix(path) == ANNDATA:
-        from ..perturb import survey
-
-        if survey.is_screen(path):
-            return survey.inspect(path)
     if path.is_dir() or suffix(path) not in PICTURES:
         return _cells(read_cells(path), um_per_px)
     with decoding(path), open_picture(path) as picture:
@@ -63,5 +58,5 @@ def _cells(slides: list[Segmentation], um_per_px: float | None) -> dict[str, Any
 
 
 def _areas_um2(cells: Segmentation, um_per_px: float | None) -> np.ndarray:
-    scale = 1 if cells.area_in_um2 else um_per_px
-    return np.empty(0) if cells.area is None or scale is None else cells.area * scale**2
+    areas = cells.areas_um2(um_per_px or np.nan)
+    return np.empty(0) if areas is None else areas[~np.isnan(areas)]

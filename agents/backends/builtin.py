@@ -1,8 +1,7 @@
 """The built-in coder: a CrewAI agent that is shown the workspace's files, and replies with the new script."""
 
-import re
-
 from ...study.design import Design
+from ...study.fences import unfenced_code
 from ...study.files import write_text
 from ..team import Reply, Step, Team
 from .base import LEFT_OUT, SCRIPT, Assignment
@@ -22,8 +21,7 @@ class Builtin:
     def edit(self, assignment: Assignment, timeline: Timeline) -> None:
         facts = {"assignment": assignment.text, "files": assignment.files}
         reply = self.team.ask(Step("script_writer", "write", Edit, facts), assignment.failures)
-        script = re.sub(r"(?s)^\s*```\w*\n(.*)```\s*$", r"\1", reply.script)
-        write_text(assignment.folder / SCRIPT, f"{script.strip()}\n")
+        write_text(assignment.folder / SCRIPT, f"{unfenced_code(reply.script)}\n")
         write_text(assignment.folder / LEFT_OUT, "\n".join(" ".join(part.split()) for part in reply.left_out))
         timeline.add("message", reply.summary)
         timeline.add("edit", SCRIPT)

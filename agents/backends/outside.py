@@ -5,7 +5,6 @@ import json
 import os
 import shutil
 import sys
-import tempfile
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from ...sandbox import program as confined
 from ...study.attempts import Repairable
 from ...study.design import Design
 from ...study.errors import CellwrightError, InputError, listed
+from ...study.files import scratch
 from ...study.telemetry import SWITCHES
 from ..models import open_model
 from ..models.hosted import Hosted
@@ -77,7 +77,7 @@ class Outside:
     def edit(self, assignment: Assignment, timeline: Timeline) -> None:
         said = deque[str](maxlen=4)
         with (
-            tempfile.TemporaryDirectory(prefix="home-", dir=assignment.folder.parent) as home,
+            scratch(assignment.folder.parent) as home,
             Relay(self.team, self.model) as relay,
             contextlib.closing(confined.output_of(self._program(assignment, relay, Path(home)))) as lines,
         ):

@@ -4,7 +4,6 @@ import json
 import re
 import secrets
 import threading
-import time
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
@@ -60,24 +59,17 @@ class Relay(ThreadingHTTPServer):
     def forward(self, path: str, body: dict[str, Any]) -> Answer:
         if self.closed:
             return refusal(HTTPStatus.UNAUTHORIZED, self.failure)
-        settings = self.team.study.settings
-        choice = settings.model_for("script_writer")
-        call = Call(stage=self.team.stage, role="script_writer", model=choice.model)
-        most_tokens = settings.limits.reply_tokens or self.model.reply_tokens
+        most_tokens = self.team.study.settings.limits.reply_tokens or self.model.reply_tokens
         try:
-            with self.team.budget.spending(call, choice, Request([body], {}, 0, False, most_tokens)):
+            with self.team.calling("script_writer", Request([body], {}, 0, False, most_tokens)) as call:
+                self.calls.append(call)
                 return self._send(path, body | {"model": self.model.name}, call)
         except CellwrightError as error:
             self.failure, self.closed = error, not isinstance(error, Unavailable)
-            call.error = str(error)
             return refusal(HTTPStatus.UNAUTHORIZED if self.closed else HTTPStatus.BAD_GATEWAY, error)
 
     def _send(self, path: str, body: dict[str, Any], call: Call) -> Answer:
-        self.calls.append(call)
-        self.team.calls.append(call)
-        start = time.monotonic()
         response = self.model.send("POST", path, body, self.model.call_seconds)
-        call.seconds = round(time.monotonic() - start, 3)
         self.failure = None if response.is_success else self.model.refusal(response)
         if isinstance(self.failure, InputError):
             raise self.failure

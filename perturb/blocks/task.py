@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import sparse
 
 from ...study.errors import InputError, listed
-from ...study.files import reading
+from ..grid import Grid
 from ..naming import CONTROL
 
 COLUMNS = ["perturbation", "cell_type", "time", "dose"]
@@ -81,18 +81,15 @@ def read_requests(path: Path) -> pd.DataFrame:
 def read_embedding(path: Path) -> pd.DataFrame:
     """Names and their numbers, between commas, semicolons or tabs, with a header or without."""
     advice = "Correct the table that data.embedding names in design.toml."
-    with reading(path):
-        with path.open(encoding="utf-8-sig") as file:
-            separator = max("\t;,", key=file.readline().__contains__)
-        texts = pd.read_csv(path, sep=separator, header=None, index_col=0, dtype=str, na_filter=False)
-    texts = texts.set_axis(texts.index.astype(str).str.strip())
-    table: Any = texts.apply(lambda column: pd.to_numeric(column.str.replace(",", "."), errors="coerce"))
-    if table.size and (table.iloc[0].isna().all() or (table.iloc[0].diff().iloc[1:] == 1).all()):  # a header
-        table = table.iloc[1:]
-    if not table.size:
+    grid = Grid.read(path)
+    first, rows = grid.places[0, 1:], grid.places
+    if not grid.is_numeric(first) or (len(first) > 1 and (np.diff(grid.numbers(first)) == 1).all()):  # a header
+        rows = rows[1:]
+    if not rows.size:
         raise InputError(f"The embedding needs a row for each target: a name, then numbers. {advice}")
-    if len(bad := table.index[~np.isfinite(table).all(axis=1)]):
-        raise InputError(f"The embedding has gaps or text among the numbers of {listed(bad, 3)}. {advice}")
+    table = pd.DataFrame(grid.numbers(rows[:, 1:]), pd.Index(grid.texts(rows[:, 0])))
+    if bad := [name for name, row in zip(table.index, table.to_numpy(), strict=True) if not np.isfinite(row).all()]:
+        raise InputError(f"The embedding has gaps among the numbers of {listed(bad, 3)}. {advice}")
     if len(twice := table.index[table.index.duplicated()].unique()):
         raise InputError(f"The embedding has more than one row for {listed(twice, 3)}. {advice}")
     return table

@@ -9,13 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...study.design import Design
-from ...study.files import digest
+from ...study.files import building, digest, sweep
 from ...study.gates import Script
 from ...study.plan import Plan
 from ..export import write_task
 from ..screen import Screen
 from ..splits import Split, Stage
-from .folders import building
 from .job import Job, Order, Terms
 
 APPROVED = "script"
@@ -55,7 +54,7 @@ class Experiment:
 
     @property
     def folder(self) -> Path:
-        return self.design.cache / "autorun"
+        return self.design.training
 
     @cached_property
     def variants(self) -> list[Variant]:
@@ -100,6 +99,7 @@ class Experiment:
 
     def orders(self, tasks: Iterable[Task], terms: Terms) -> dict[Job, Order]:
         """Writes the cells that these tasks may see."""
+        sweep(self.folder / "cells", deep=False)
         orders = {}
         for task in tasks:
             if not task.data.exists():

@@ -12,9 +12,8 @@ from pydantic import BaseModel
 
 from ... import sandbox
 from ...study.errors import CellwrightError
-from ...study.files import write_text
+from ...study.files import building, sweep, write_text
 from ...study.workspace import FORMAT
-from .folders import building
 
 
 class Terms(BaseModel):
@@ -76,15 +75,14 @@ class Job:
         """Clears what an earlier attempt left."""
         write_text(self.folder / "job.json", order.model_dump_json(indent=1))
         (self.folder / "error.txt").unlink(missing_ok=True)
-        for draft in self.folder.glob(".*.draft"):
-            shutil.rmtree(draft, ignore_errors=True)
+        sweep(self.folder, deep=False)
 
     def run(self) -> None:
-        """Leaves `done` or `error`."""
+        """Leaves `done` or `error`, unless the machine is at fault, as with a full disk."""
         try:
             with building(self.done) as draft:
                 _work(Order.model_validate_json((self.folder / "job.json").read_bytes()), draft)
-        except (CellwrightError, OSError) as error:
+        except CellwrightError as error:
             self.fail(str(error))
 
 

@@ -27,22 +27,26 @@ class Pool:
 
     def run(self, orders: dict[Job, Order]) -> Iterator[Job]:
         """Yields each job as it ends."""
-        waiting, ended = queue.SimpleQueue[Job | None](), queue.SimpleQueue[Job]()
+        waiting, ended = queue.SimpleQueue[Job | None](), queue.SimpleQueue[Job | Exception]()
         for job, order in orders.items():
             job.place(order)
             waiting.put(job)
 
         def work() -> None:
-            while job := waiting.get():
-                try:
+            try:
+                while job := waiting.get():
                     job.run()
-                finally:
                     ended.put(job)
+            except Exception as error:
+                ended.put(error)
 
         for _ in range(self._workers):
             waiting.put(None)
             threading.Thread(target=work, daemon=True).start()  # an executor's threads would hold up Ctrl-C for hours
-        return (ended.get() for _ in orders)
+        for _ in orders:
+            if isinstance(job := ended.get(), Exception):
+                raise job
+            yield job
 
 
 def _cores() -> int:

@@ -1,6 +1,5 @@
 """The model that an autorun delivers, with the script that trained it, and its predictions for new conditions."""
 
-import hashlib
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -9,19 +8,19 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from ...study import gates
 from ...study.design import Design
 from ...study.errors import CellwrightError, InputError, closest
-from ...study.files import read_text, reading, replacing, write_text
+from ...study.files import building, reading, replacing, write_text
+from ...study.stored import read_record
 from ...study.workspace import FORMAT
 from .. import compiler
 from ..naming import parts
 from ..recipe import Recipe
 from . import job, local
 from .experiment import Experiment
-from .folders import building
 from .requests import Vocabulary
 
 
@@ -62,17 +61,13 @@ class SavedModel:
     def open(cls, design: Design) -> Self:
         """Its script must be one that was approved, even if the design's has changed since."""
         folder, again = design.results / "model", f"Run `cellwright autorun {design.folder}`"
-        if not (folder / "state").is_dir():
+        if not (card := read_record(folder / "card.json", Card, f"{again} to write it anew.")):
             raise InputError(f"{design.folder} has no trained model. {again} first.")
-        try:
-            card = Card.model_validate_json(read_text(folder / "card.json"))
-        except ValidationError:
-            raise InputError(f"{folder / 'card.json'} is damaged. {again} to write it anew.") from None
         if card.format > FORMAT:
             raise InputError(f"{folder} was written by a newer Cellwright. Upgrade to open it.")
         with reading(folder / "result.py"):
             script = (content := (folder / "result.py").read_bytes()).decode()
-        at = ("script", hashlib.sha256(content).hexdigest())
+        at = ("script", gates.sha256(content))
         decisions = [each.decision for each in gates.answers(design) if (each.gate, each.hash) == at]
         if [decision for decision in decisions if decision != "revise"][-1:] != ["approve"]:
             raise InputError(f"{folder / 'result.py'} is not a script that is approved. {again} again.")

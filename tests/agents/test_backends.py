@@ -175,7 +175,7 @@ def test_refusals_name_the_remedy(bench, monkeypatch):
         bench.run("codex", provider="anthropic")
     with pytest.raises(InputError, match='Closest: "codex"'):
         bench.run("kodex")
-    monkeypatch.setattr(program.confine, "_landlock_version", lambda: 3)
+    monkeypatch.setattr(program.confine, "landlock_version", lambda: 3)
     with pytest.raises(InputError, match=r"cannot be kept from the test data here.*Linux 6\.7"):
         bench.run("codex")
 

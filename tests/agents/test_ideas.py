@@ -5,6 +5,7 @@ import pytest
 from support.build import small_study
 
 from cellwright.agents import duplicates, ideation, lists
+from cellwright.agents.frames import LEVELS, frames
 from cellwright.agents.team import Team
 from cellwright.study.attempts import Repairable
 from cellwright.study.errors import InputError
@@ -105,22 +106,22 @@ def test_sparks_idea_files_load_with_every_field():
 
 
 def test_frames_are_varied_and_later_cycles_go_on_from_earlier_ones(tmp_path):
-    first = ideation.frames(VOCABULARY, ideation.batches(team(tmp_path), []), [], None)
+    first = frames(VOCABULARY, ideation.batches(team(tmp_path), []), [], None)
     assert ideation.batches(team(tmp_path), first) == []
-    second = ideation.frames(VOCABULARY, ideation.batches(team(tmp_path, "cycles = 2"), first), first, None)
+    second = frames(VOCABULARY, ideation.batches(team(tmp_path, "cycles = 2"), first), first, None)
     assert len({tuple(idea.frame) for idea in first + second}) == 80 == second[-1].idea_number
     assert len({idea.parameter_type for idea in first}) == 28
-    assert Counter((idea.idea_quality, idea.cycle) for idea in second) == {(level, 2): 10 for level in ideation.LEVELS}
+    assert Counter((idea.idea_quality, idea.cycle) for idea in second) == {(level, 2): 10 for level in LEVELS}
 
 
 @pytest.mark.parametrize("cell_types", [1, 2])
 def test_frames_have_the_required_number_of_cell_types(tmp_path, cell_types):
-    frames = ideation.frames(VOCABULARY, ideation.batches(team(tmp_path), []), [], cell_types)
+    framed = frames(VOCABULARY, ideation.batches(team(tmp_path), []), [], cell_types)
     paired = {
         "other" in specs.KINDS[idea.parameter_type].model_fields and idea.parameter_type != "fraction"
-        for idea in frames
+        for idea in framed
     }
-    assert paired == {cell_types == 2} and all(idea.frame[1] for idea in frames)
+    assert paired == {cell_types == 2} and all(idea.frame[1] for idea in framed)
 
 
 @pytest.mark.real_model

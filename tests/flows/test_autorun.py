@@ -1,14 +1,12 @@
 """From an approved script to scores and predictions. A short script stands in wherever the model does not matter."""
 
 import json
-import subprocess
-import sys
-from pathlib import Path
 
 import anndata
 import numpy as np
 import pandas as pd
 import pytest
+from support.build import cellwright
 
 from cellwright import sandbox
 from cellwright.flows.autorun import autorun, predict
@@ -56,11 +54,6 @@ def approved(folder, script, kind="genetic", left_out=()):
     return design
 
 
-def command(*words):
-    line = [Path(sys.executable).with_name("cellwright"), *map(str, words)]
-    return subprocess.run(line, capture_output=True, text=True)
-
-
 @pytest.fixture
 def prefect(prefect_server, monkeypatch):
     from prefect.settings import PREFECT_API_URL, temporary_settings
@@ -73,7 +66,7 @@ def prefect(prefect_server, monkeypatch):
 def test_a_recipe_is_trained_scored_saved_and_used(prefect, tmp_path):
     design = approved(tmp_path, compiler.script(RECIPE), "drug", left_out=["a <b>diffusion</b> prior"])
     (split,) = read_plan(design).splits
-    done = command("autorun", tmp_path, "--variant", "recipe")
+    done = cellwright("autorun", tmp_path, "--variant", "recipe")
     assert done.returncode == 0, done.stderr
     scores = json.loads((design.results / "scores.json").read_text())
     assert done.stdout.startswith(scores["verdict"]) and "exploratory" not in scores["verdict"]
@@ -84,7 +77,7 @@ def test_a_recipe_is_trained_scored_saved_and_used(prefect, tmp_path):
 
     design.inputs.data.unlink()
     (tmp_path / "wanted.csv").write_text(f"Drug;Dose\n{split['train'][0].lower()};0,5\nAspirin;1\n")
-    done = command("predict", tmp_path, "--perturbations", tmp_path / "wanted.csv")
+    done = cellwright("predict", tmp_path, "--perturbations", tmp_path / "wanted.csv")
     assert done.returncode == 0 and "No encoding for Aspirin" in done.stdout, done.stderr
     predicted = anndata.read_h5ad(design.results / "predictions.h5ad")
     assert predicted.shape == (4, 30) and np.isfinite(predicted.X).all()

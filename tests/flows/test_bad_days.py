@@ -1,25 +1,20 @@
 """Killed, interrupted, out of disk, and watched for leaks: the installed command, as real processes."""
 
-import json
 import os
 import signal
 import subprocess
-import sys
 import threading
 import time
-from pathlib import Path
 
-import psutil
 import pytest
-from support.build import cell_table, cellwright, results, slide_files, small_study
-from support.processes import alive, until
+from support.bad_days import ran_out_of_space, small_disk, stopped, whole
+from support.build import COMMAND, cell_table, cellwright, results, slide_files, small_study
 from support.provider import Raw, agreeable, proposals
 
 from cellwright.flows.measure import measure
 from cellwright.flows.reprocess import reprocess
 from cellwright.study import settling
 
-COMMAND = str(Path(sys.executable).with_name("cellwright"))
 KEY = "sk-model-written-0123456789"
 
 # Python imports this in every process that has its folder on the path.
@@ -52,29 +47,12 @@ def study(tmp_path, provider, monkeypatch):
     return slide_files(small_study(tmp_path / "study", f'model = "openai/m"\nbase_url = "{provider.url}"'))
 
 
-def stopped(study, when, how):
-    """Starts `discover`, signals it when the moment comes, and waits until nothing of it is left."""
-    process = psutil.Popen([COMMAND, "discover", study], stderr=subprocess.PIPE, text=True, start_new_session=True)
-    until(lambda: when() or process.poll() is not None, pause=0.005)
-    family = process.children(recursive=True)
-    os.killpg(process.pid, how) if how == signal.SIGINT else process.send_signal(how)
-    said = process.communicate(timeout=120)[1]
-
-    until(lambda: not any(map(alive, family)), 60)
-    assert process.returncode != 0
-    return said
-
-
-def whole(study):
-    return [json.loads(path.read_text()) for path in study.rglob("*.json")]
-
-
 def stamps(study):
     return {path: path.stat().st_mtime_ns for path in study.glob(".cellwright/imports/*.json")}
 
 
 def test_a_run_that_is_killed_at_each_stage_loses_nothing_and_repeats_nothing(study, provider, stack, box):
-    stopped(study, lambda: stamps(study), signal.SIGKILL)
+    stopped(["discover", study], lambda: stamps(study))
     answered, imported = [], None
     for stage in ("ideas", "rejection_reason", "similarity_scores", "decision_refinement", "spec", "verdicts"):
         reached = threading.Event()
@@ -88,22 +66,24 @@ def test_a_run_that_is_killed_at_each_stage_loses_nothing_and_repeats_nothing(st
             return script(seen)
 
         provider.script = until_stage
-        stopped(study, reached.is_set, signal.SIGKILL)
+        stopped(["discover", study], reached.is_set)
         assert whole(study)
         imported = imported or stamps(study)
     provider.script = lambda seen: answered.append(seen.prompt) or script(seen)
-    stopped(study, lambda: any(study.glob(".cellwright/values/*.msgpack")), signal.SIGKILL)
-    stopped(study, (study / "results" / "associations.csv").exists, signal.SIGKILL)
+    stopped(["discover", study], lambda: any(study.glob(".cellwright/values/*.msgpack")))
+    stopped(["discover", study], (study / "results" / "associations.csv").exists)
     measured = {path: path.stat().st_mtime_ns for path in study.glob(".cellwright/values/*.msgpack")}
     assert whole(study) and cellwright("discover", study).returncode == 0
     assert len(answered) == len(set(answered)) == 10 and stamps(study) == imported
+    assert not list(study.rglob("*.draft"))
     assert measured == {path: path.stat().st_mtime_ns for path in measured} and len(results(study, "associations")) == 2
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_its_own_server_and_cluster_end_with_it(study, provider, how):
     provider.script = lambda seen: time.sleep(1) or script(seen)
-    assert "Traceback" not in stopped(study, lambda: provider.seen, how) and whole(study)
+    stopped(["discover", study], lambda: provider.seen, how)
+    assert whole(study)
 
 
 def test_a_default_run_stays_on_loopback_and_writes_no_key(study, tmp_path, box):
@@ -128,22 +108,16 @@ def test_a_default_run_stays_on_loopback_and_writes_no_key(study, tmp_path, box)
 
 
 def test_a_full_disk_is_reported_and_spoils_nothing(tmp_path, stack):
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=32m", "tmpfs", tmp_path], capture_output=True).returncode:
-        pytest.skip("a small file system cannot be mounted")
-    try:
+    with small_disk(tmp_path) as full:
         study = slide_files(small_study(tmp_path / "study"))
         measure(str(study), panel=True)
         before = results(study, "patients")
         cell_table(1, seed=5).assign(slide="new", patient="new").to_csv(study / "slides" / "new.csv", index=False)
-        subprocess.run(["dd", "if=/dev/zero", f"of={tmp_path / 'filler'}", "bs=4k"], capture_output=True)
-        done = cellwright("measure", study, "--panel")
-        assert done.returncode == 1 and "No space left" in done.stderr and "Traceback" not in done.stderr
+        with full():
+            assert ran_out_of_space(cellwright("measure", study, "--panel"))
         assert whole(study) and results(study, "patients").equals(before) and not list(study.rglob("*.draft"))
-        (tmp_path / "filler").unlink()
         measure(str(study), panel=True)
         assert len(results(study, "patients")) == 25
-    finally:
-        subprocess.run(["umount", "--lazy", tmp_path], check=True)
 
 
 def test_reprocessing_follows_slides_and_functions_and_waits_for_a_copy(tmp_path, stack, monkeypatch):

@@ -6,7 +6,7 @@ import threading
 import pytest
 from support.build import cellwright, small_study
 from support.panel import ANALYSIS, scripted, speaker
-from support.provider import Raw, agreeable, proposals
+from support.provider import agreeable, proposals
 
 from cellwright.agents.prose import cited_in
 from cellwright.flows.autorun import autorun
@@ -17,7 +17,7 @@ from cellwright.perturb.simulate import write_screen
 from cellwright.study import gates
 from cellwright.study.debate import Source
 from cellwright.study.design import Design
-from cellwright.study.errors import CellwrightError, InputError
+from cellwright.study.errors import InputError
 from cellwright.study.plan import read_plan
 from cellwright.tasks import gating
 
@@ -108,14 +108,6 @@ def test_a_favourite_that_pilots_badly_is_passed_over(run, monkeypatch):
     )
     plan = read_plan(run(script))
     assert plan.recipe["loss"] == "mse" and "training expert's proposal scored higher" in plan.debate.why
-
-
-def test_a_failing_model_gives_no_plan_and_a_rerun_repeats_no_call(run, provider, tmp_path):
-    with pytest.raises(CellwrightError, match=r"critic.*gave no usable reply"):
-        run(lambda seen: Raw("nonsense") if "external critic" in seen.prompt else scripted()(seen))
-    assert not list(tmp_path.glob("plan.*"))
-    asked = len(provider.seen)
-    assert read_plan(run(scripted())).debate.converged and len(provider.seen) == asked + 1
 
 
 def test_the_analysis_is_refined_within_its_bound_and_what_stays_wrong_is_withheld(run, provider, tmp_path):

@@ -12,6 +12,7 @@ from support.build import cell_table, cellwright, imported, results, small_study
 from support.provider import agreeable, proposals
 
 from cellwright.agents import ideation
+from cellwright.agents.frames import frames
 from cellwright.flows.associate import associate, confirm
 from cellwright.flows.discover import discover
 from cellwright.flows.measure import measure
@@ -147,6 +148,18 @@ def test_a_level_that_the_second_cohort_lacks_does_not_spoil_its_confirmation(tm
     assert confirm(str(measured(study))).looks[0].trials[0].confirmed
 
 
+def test_a_label_that_does_not_vary_among_the_unseen_is_untested_there(tmp_path):
+    study = small_study(tmp_path, patients=48)
+    outcome = 'label = "kind"\nsecond_cohort = { centre = "B" }'
+    (study / "study.toml").write_text((study / "study.toml").read_text().partition("time =")[0] + outcome)
+    edit(study, lambda t: t.assign(centre=list("AB") * 24, kind=np.where((t.index < 24) | (t.index % 2), "a", "b")))
+    ((trial,),) = (look.trials for look in confirm(str(measured(study))).looks)
+    assert not trial.confirmed and "does not vary" in trial.result.note
+    edit(study, lambda t: t.assign(kind="a"))
+    with pytest.raises(InputError, match='Every patient has the same "kind"'):
+        associate(str(study))
+
+
 def test_a_small_cohort_is_labelled_exploratory_and_has_nobody_to_confirm_on(tmp_path):
     study = measured(small_study(tmp_path / "small one"))
     assert "would detect four times in five is about 2.03" in associate(str(study)).report.read_text()
@@ -236,6 +249,6 @@ def test_the_closed_loop_tells_only_a_ranking_and_needs_a_hold_out(tmp_path, pro
 def test_a_small_model_is_set_to_vary_the_best_ideas():
     vocabulary = Vocabulary(classes=["Tumor", "Lymphocyte", "Macrophage", "Fibroblast"])
     best = Idea(idea_number=1, idea_title="x", source="agent", spec={"cells": ["Fibroblast"], "other": ["Macrophage"]})
-    made = ideation.frames(vocabulary, [ideation.Batch("key", "advanced", 2, 6, [best])], [best], None)
+    made = frames(vocabulary, [ideation.Batch("key", "advanced", 2, 6, [best])], [best], None)
     assert len({tuple(idea.frame) for idea in made}) == 6 and all(idea.informed == ["x"] for idea in made)
     assert {name for idea in made for name in idea.frame[1:]} == {"Fibroblast", "Macrophage"}

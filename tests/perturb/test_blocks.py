@@ -113,7 +113,12 @@ def test_an_embedding_by_ensembl_id_encodes_a_symbol_and_a_missing_target_is_nam
 
 @pytest.mark.parametrize(
     "text",
-    [",0,1\nNA,0.5,2\n007,1,3\n", "\ufeffgene;x;y\r\nNA;0,5;2\r\n007;1;3\r\n", "NA\t0.5\t2\n007 \t1\t3\n\n"],
+    [
+        ",0,1\nNA,0.5,2\n007,1,3\n",
+        "\ufeffgene;x;y\r\nNA;0,5;2\r\n007;1;3\r\n",
+        "NA\t0.5\t2\n007 \t1\t3\n\n",
+        "My table,,,\n,,,\ngene,x,y,\nNA,0.5,2,\n007,1,3,\n",
+    ],
 )
 def test_an_embedding_is_read_as_people_save_it(tmp_path, text):
     (tmp_path / "embedding.csv").write_text(text)
@@ -123,7 +128,12 @@ def test_an_embedding_is_read_as_people_save_it(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "cause"),
-    [("g,x,y\nA,1,\n", "gaps or text"), ("g,x\nA,1\nA,2\n", "more than one"), ("A\nB\n", "a name, then")],
+    [
+        ("g,x,y\nA,1,\n", "gaps"),
+        ("g,x\nA,1\nA,2\n", "more than one"),
+        ("A\nB\n", "holds no table"),
+        ("g,x\n", "a name, then"),
+    ],
 )
 def test_a_wrong_embedding_is_explained(tmp_path, text, cause):
     (tmp_path / "embedding.csv").write_text(text)

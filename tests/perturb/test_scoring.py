@@ -22,7 +22,8 @@ from cellwright.perturb.scoring import evaluate, score
 from cellwright.perturb.screen import Screen
 from cellwright.perturb.simulate import write_screen
 from cellwright.perturb.splits import Split, make_splits
-from cellwright.report.scores import verdict, write_scores
+from cellwright.report.scores import write_scores
+from cellwright.report.verdict import verdict
 from cellwright.study.errors import InputError
 from cellwright.study.screen import Data, Splitting
 
@@ -146,6 +147,9 @@ FORMS = {
         path, sep=";", decimal=",", encoding="utf-8-sig", index_label="Condition", lineterminator="\r\n"
     ),
     "label last.csv": lambda cells, path: table(cells).assign(perturbation=["C", "A+B"]).set_axis([0, 1]).to_csv(path),
+    "titled.csv": lambda cells, path: path.write_text(
+        "My predictions\n\n" + table(cells).rename(columns=str.lower).assign(remark="new").to_csv()
+    ),
     "means.h5ad": lambda cells, path: saved(path, anndata.AnnData(table(cells))),
     "counts.h5ad": lambda cells, path: saved(
         path, cells[cells.obs["perturbation"].isin(["control", "C", "A+B"])].copy()
@@ -159,6 +163,12 @@ def test_true_predictions_in_any_form_have_no_error(tmp_path, name):
     found = command(saved(tmp_path / "s.h5ad", cells), "--predictions", tmp_path / name)
     assert (found["test"], found["genes"], found["baselines"]["additive"]["perturbations"]) == (["A+B", "C"], 8, 1)
     assert_same(found["model"], {"mse": 0, "pearson_delta": 1, "discrimination_l1": 1})
+
+
+def test_one_perturbation_may_head_a_column_of_genes(tmp_path):
+    table(cells := cells_of(LABELS)).loc[["C"]].T.to_csv(tmp_path / "p.csv")
+    (run,) = evaluate(saved(tmp_path / "s.h5ad", cells), tmp_path / "p.csv")
+    assert run.errors() == {"C": pytest.approx(0, abs=1e-9)}
 
 
 @pytest.mark.parametrize(
@@ -184,7 +194,7 @@ def test_doses_and_cell_types_are_scored_against_their_own_controls(tmp_path):
     means = (
         logged(cells).groupby([cells.obs[key] for key in ("perturbation", "dose", "cell_type")], observed=True).mean()
     )
-    means.loc[["Drug1"]].to_csv(tmp_path / "p.csv")
+    means.loc[["Drug1"]].to_csv(tmp_path / "p.csv", sep=";", decimal=",")
     (run,) = evaluate(path, tmp_path / "p.csv")
     assert run.model_mse == pytest.approx(0) and len(run.conditions) == 6
     assert run.baseline_mse["control_mean"] == pytest.approx(

@@ -13,10 +13,10 @@ from cellwright.perturb import matrix
 from cellwright.perturb.observed import observe
 from cellwright.perturb.screen import Screen
 from cellwright.perturb.simulate import write_screen
+from cellwright.perturb.survey import profile_of
 from cellwright.study.design import DesignSettings
 from cellwright.study.errors import InputError
 from cellwright.study.screen import Data
-from cellwright.wsi.inspection import inspect
 
 LABELS = ["control", "A", "B", "A+B"]
 
@@ -170,7 +170,7 @@ def test_the_fingerprint_follows_content_and_not_place(opened, tmp_path):
 
 
 def test_public_screens(data):
-    norman, papalexi = (inspect(path) for path in sorted(data.glob("perturbation/*.h5ad")))
+    norman, papalexi = (profile_of(path).model_dump() for path in sorted(data.glob("perturbation/*.h5ad")))
     keys = ["cells", "features", "values", "control_cells", "targets", "measured_targets", "batches"]
     assert [norman[key] for key in keys] == [3375, 500, "log", 100, 31, 1, 1]
     assert [papalexi[key] for key in keys] == [20729, 299, "counts", 2386, 25, 9, 3]

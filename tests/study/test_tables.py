@@ -39,8 +39,8 @@ def test_gzip(tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('id,x\na,"1,234"\nb,987\n', '"1,234" could have decimals or thousands'),
-        ("id;x\na;1.234\nb;987\n", '"1.234" could have decimals or thousands'),
+        ('id,x\na,"1,234"\nb,987\n', '"1,234" in column "x" could have decimals or thousands'),
+        ("id;x\na;1.234\nb;987\n", '"1.234" in column "x" could have decimals or thousands'),
         ("id,x\na,1\nb,>90\n", '">90" in column "x" is not a plain number'),
         ("id,x\na,1\nb", "1 of its rows do not"),
         ("id,X,X \na,1,2\n", '2 columns called "x"'),

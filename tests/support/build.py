@@ -15,6 +15,7 @@ from cellwright.wsi.cohort import gather, import_file
 from cellwright.wsi.segmentation import Labels, Segmentation
 from cellwright.wsi.sources import Sources
 
+COMMAND = str(Path(sys.executable).with_name("cellwright"))
 SURVIVAL = """
 question = "What predicts survival?"
 {top}
@@ -100,7 +101,7 @@ def feature(geometry, name=None, role="detection", **more):
 
 def cellwright(*arguments, **options):
     """Runs the installed command."""
-    command = [str(Path(sys.executable).with_name("cellwright")), *map(str, arguments)]
+    command = [COMMAND, *map(str, arguments)]
     return subprocess.run(
         command, text=True, timeout=900, **{"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | options
     )
