@@ -23,14 +23,13 @@ def init(
             raise InputError(f"{screen.name} is a screen. Leave out --um-per-px and --question, which are for slides.")
         from ..perturb.survey import write_design
 
-        name, (found, doubts) = "design.toml", write_design(screen)
+        name, draft = "design.toml", write_design(screen)
     else:
         from ..wsi.survey import write_study
 
-        draft = write_study(folder, um_per_px, question)
-        name, found, doubts = "study.toml", draft.found, draft.doubts
+        name, draft = "study.toml", write_study(folder, um_per_px, question)
     show(f"Wrote {folder / name}")
-    for heading, lines in (("Found", found), ("Could not tell; see the comments in the file", doubts)):
+    for heading, lines in (("Found", draft.found), ("Could not tell; see the comments in the file", draft.doubts)):
         if lines:
             show("", f"{heading}:", *(f"  {line}" for line in lines))
     if screen:

@@ -37,7 +37,7 @@ def test_the_simulated_cohort(tmp_path):
     assert (settings.outcome.time, settings.outcome.event, cohort.um_per_px) == ("os_days", "os_event", None)
     assert "scale is not stated" in doubts and "masks may have a scale of their own" in doubts
     taken = tomllib.loads(re.sub(r'(?m)^# (?=[\w"]+ = .)', "", text))
-    assert taken["cohort"]["patch_um"] == "slide" and taken["cohort"]["tumour_class"] == "Tumor"
+    assert taken["cohort"]["patch_um"] == "slide" and "is tumour?" not in doubts
     assert set(taken["cohort"]["mask"]["labels"]) == {"1", "2"} and taken["outcome"]["covariates"] == ["age"]
     assert set(taken["classes"]) == {"Tumor", "Lymphocyte", "Macrophage", "Fibroblast"}
 
@@ -83,6 +83,7 @@ def test_real_files_are_told_apart(tmp_path, data, sample, names, keys):
         (["P1.csv", "P2.csv"], "P*.csv"),
         (["anna.csv", "bert.csv"], "[ab]*.csv"),
         (["P1_cells.csv", "P2_cells.csv"], "*_cells.csv"),
+        (["c/P1 block A.csv", "c/P2 block A.csv"], "c/*.csv"),
         (["cases/P1/cells.csv", "cases/P2/cells.csv"], "cases/*/cells.csv"),
         (["run [1]/a.csv", "run [1]/b.csv", "old/a.csv"], "run [[]1]/*.csv"),
         (["out/P1/pred_a.tsv", "out/P2/pred_a.tsv"], "out/*"),
@@ -116,6 +117,15 @@ def test_images_state_the_scale_and_a_stray_one_is_not_used(tmp_path):
 def test_an_outcome_is_set_only_if_it_is_plain(tmp_path, clinical, patient, outcome):
     settings, *_ = surveyed(tmp_path, {"c/P1.csv": CELLS, "c/P2.csv": CELLS, "table.csv": clinical})
     assert (settings.cohort.patient, settings.outcome and list(settings.outcome.columns)) == (patient, outcome)
+
+
+@pytest.mark.parametrize("name", ["{} block A", "{}_2", "{}-HE"])
+@pytest.mark.parametrize("patients", [["P1", "P2"], ["CRC-01", "CRC-02"]])
+def test_a_patient_is_found_at_the_start_of_a_slides_name(tmp_path, name, patients):
+    files = {f"c/{name.format(patient)}.csv": CELLS for patient in patients}
+    surveyed(tmp_path, files | {"table.csv": "Code,time,status\n{},3,1\n{},4,0\n".format(*patients)})
+    sources = Sources(Study.open(tmp_path))
+    assert [sources.patient_of(slide, None, path) for path, slide in sources.files.items()] == patients
 
 
 def test_names_stay_text(tmp_path):

@@ -2,21 +2,19 @@
 
 from pathlib import Path
 
+from ...study.draft import Draft, write_new
 from ...study.errors import InputError, listed
 from ...study.packed import decoding
 from ...study.settings import Cohort, Settings
 from ...study.workspace import Study
 from ..readers import read_cells
-from ..readers.names import LABEL_IMAGES, suffix
+from ..readers.names import LABEL_IMAGES, stem, suffix
 from ..readers.pictures import open_picture
 from ..readers.qupath import LEFT_OUT
 from ..segmentation import Segmentation
 from ..sources import Sources
 from . import clinical, slides
-from .draft import Draft
 from .inventory import Inventory, Kind, commonest, matches, pattern_for, take_inventory
-
-__all__ = ["Draft", "survey", "write_study"]
 
 QUESTION = "Which features of the tissue are associated with the outcome?"
 COMPANIONS: dict[Kind, str] = {"types": "Type maps", "regions": "Regions", "images": "Images", "exclude": "Exclusions"}
@@ -27,12 +25,7 @@ SHOWN_FAULTS = 5
 def write_study(folder: Path, um_per_px: float | None = None, question: str | None = None) -> Draft:
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder. Name the one that holds the cohort's files.")
-    if (path := folder / "study.toml").exists():
-        raise InputError(f"{path} exists, and is never overwritten. Edit it, or move it away.")
-    draft = survey(folder.resolve(), um_per_px, question)
-    with path.open("x", encoding="utf-8") as file:
-        file.write(draft.text())
-    return draft
+    return write_new(folder / "study.toml", lambda: survey(folder.resolve(), um_per_px, question))
 
 
 def survey(folder: Path, um_per_px: float | None = None, question: str | None = None) -> Draft:
@@ -42,12 +35,12 @@ def survey(folder: Path, um_per_px: float | None = None, question: str | None = 
     draft.set("", "question", question or QUESTION)
     if not inventory.files["cells"]:
         raise _no_cells(folder, inventory)
-    patterns = {"cells": _choose(draft, folder, inventory.files["cells"], "cells")}
+    patterns = {"cells": _choose(draft, folder, inventory, "cells")}
     sources = _sources(folder, patterns)
     draft.set("cohort", "cells", patterns["cells"], f"Cells: {patterns['cells']} ({len(sources.files):,} found)")
     for kind in COMPANIONS:
         if inventory.files[kind] and (kind != "types" or suffix(Path(patterns["cells"])) in LABEL_IMAGES):
-            patterns |= _companion(draft, folder, inventory.files[kind], kind, patterns["cells"])
+            patterns |= _companion(draft, folder, inventory, kind, patterns["cells"])
     sources = _sources(folder, patterns)
     sample = _sample(sources, inventory.faults)
     if not sample:
@@ -76,9 +69,12 @@ def _sources(folder: Path, patterns: dict[str, str]) -> Sources:
     return Sources(Study(folder, Settings(question=QUESTION, cohort=Cohort.model_validate(patterns))))
 
 
-def _choose(draft: Draft, folder: Path, paths: list[Path], kind: Kind) -> str:
-    chosen = commonest(folder, paths)
-    pattern = pattern_for(folder, chosen)
+def _choose(draft: Draft, folder: Path, inventory: Inventory, kind: Kind) -> str:
+    """The end of the names, as in `*_cells.csv`, is left out where it can be, or later slides might be missed."""
+    chosen = commonest(folder, paths := inventory.files[kind])
+    stems = {stem(path.name) for path in inventory.files["cells"]}
+    alike = all(stem(path.name) in stems for each in COMPANIONS for path in inventory.files[each])
+    pattern = pattern_for(folder, chosen, with_ending=not alike)
     for strays, text in (
         (set(paths) - set(chosen), f"These may also be {kind}, but one pattern cannot name them all"),
         (matches(folder, pattern) - set(paths), f"The pattern of {kind} also matches these, which should be moved"),
@@ -88,9 +84,9 @@ def _choose(draft: Draft, folder: Path, paths: list[Path], kind: Kind) -> str:
     return pattern
 
 
-def _companion(draft: Draft, folder: Path, paths: list[Path], kind: Kind, cells: str) -> dict[str, str]:
+def _companion(draft: Draft, folder: Path, inventory: Inventory, kind: Kind, cells: str) -> dict[str, str]:
     """Sets the pattern only if it pairs with most slides, since a slide without its partner is not imported."""
-    pattern = _choose(draft, folder, paths, kind)
+    pattern = _choose(draft, folder, inventory, kind)
     sources = _sources(folder, {"cells": cells, kind: pattern})
     try:
         names = list(sources.files.values())

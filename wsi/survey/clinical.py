@@ -1,16 +1,17 @@
 """Finds the clinical table among a folder's other tables, and its likely patient and outcome columns."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from ...outcomes.coding import EVENT, MOST_LEVELS, NO_EVENT
+from ...study.draft import Draft
 from ...study.errors import InputError, listed
 from ...study.tables import Table, read_table
 from ...study.workbooks import WORKBOOKS, sheets
 from ..readers.columns import USUAL
 from ..readers.names import stem
-from .draft import Draft
 
 PATIENT = [*USUAL["patient"], "bcr_patient_barcode", "case_submitter_id", "cases.submitter_id", "case_id", "case"]
 PATIENT += ["subject", "subject_id", "donor", "donor_id"]
@@ -19,6 +20,7 @@ EVENT_WORDS = {"event", "status", "dead", "death", "died", "deceased", "fustat"}
 OVERALL_WORDS = {"os", "overall", "survival", "surv", "vital", "follow", "up", "followup", "to", "in"}
 COVARIATES = ["age", "sex", "gender", "stage", "grade"]
 OFFERED = 6
+PREFIXES = ["^([^_ ]+)", "^([^_ .-]+)", "^([^_ ]+[_ ][^_ ]+)", "^([^-]+-[^_ .-]+)"]  # of P-1_a, P1-a, P_1_a, P-1-a
 
 
 class Candidate(NamedTuple):
@@ -27,6 +29,7 @@ class Candidate(NamedTuple):
     patient: str | None
     matched: int  # of the cohort's patients or slides
     sheet: str | None
+    pattern: str | None  # that finds these patients in the slides' names
 
 
 def describe(draft: Draft, folder: Path, paths: list[Path], patients: set[str], slides: set[str]) -> bool:
@@ -49,18 +52,22 @@ def describe(draft: Draft, folder: Path, paths: list[Path], patients: set[str], 
         draft.set("cohort", "patient", chosen.patient)
         if chosen.sheet:
             draft.set("cohort", "sheet", chosen.sheet, f"Its sheet: {chosen.sheet}")
-        if not chosen.matched and not listing:
+        if chosen.pattern and not listing:
+            draft.set("cohort", "patient_pattern", chosen.pattern, "Slides' names start with their patient")
+        elif not chosen.matched and not listing:
             draft.doubt(
                 "cohort", f"No slide's name or patient, such as {listed(sorted(patients), 2)}, is in {chosen.name}."
             )
-            draft.offer("cohort", "patient_pattern", "^([^_]+)", "finds the patient in a slide's name")
+            draft.offer("cohort", "patient_pattern", PREFIXES[0], "finds the patient in a slide's name")
         _outcome(draft, chosen)
     else:
         draft.doubt("cohort", "No clinical table with a column of patients was found. Statistics need one.")
         draft.offer("cohort", "clinical", "clinical.csv")
         draft.offer("cohort", "patient", "patient")
+        for key in ("time", "event"):
+            draft.offer("outcome", key, key, "or its column's name")
     if unused := [c.name for c in candidates if c.name not in (chosen and chosen.name, listing and listing.name)]:
-        draft.doubt("cohort", f"Tables not used: {listed(unused, 4)}.")
+        draft.doubt("cohort", f"Tables not used: {listed(dict.fromkeys(unused), 4)}.")
     listing = listing or next(iter(listings), None)
     return bool(listing and listing.table.find("um_per_px"))
 
@@ -68,14 +75,36 @@ def describe(draft: Draft, folder: Path, paths: list[Path], patients: set[str], 
 def _candidate(folder: Path, path: Path, sheet: str | None, patients: set[str], slides: set[str]) -> Candidate:
     """The patient's column is the one with most of the cohort's patients, or else one with a usual name."""
     table = read_table(path, [*PATIENT, *USUAL["slide"]], sheet=sheet)
-    known, usual, slide = {name.casefold() for name in patients}, table.find(*PATIENT), table.find(*USUAL["slide"])
-    matched = {c: len(known & _levels(table, c)) for c in table.columns if c != slide and table.columns.count(c) == 1}
-    best = max(matched, key=lambda column: (matched[column], column == usual), default=None)
-    patient = best if best and 2 * matched[best] > min(len(known), len(table)) else usual
-    listed_slides = set(map(stem, _levels(table, slide))) & {stem(name).casefold() for name in slides} if slide else ()
-    return Candidate(
-        path.relative_to(folder).as_posix(), table, patient, matched.get(patient or "", 0) + len(listed_slides), sheet
+    usual, slide = table.find(*PATIENT), table.find(*USUAL["slide"])
+    levels = {c: _levels(table, c) for c in table.columns if c != slide and table.columns.count(c) == 1}
+    patient, matched, pattern = (
+        usual,
+        len({name.casefold() for name in patients} & levels.get(usual or "", set())),
+        None,
     )
+    for prefix, known in _readings(patients, slides):
+        shared = {column: len(known & names) for column, names in levels.items()}
+        best = max(shared, key=lambda column: (shared[column], column == usual), default=None)
+        plain = best == usual or not any(map(str.isdigit, known))  # bare numbers could match any column
+        if (
+            best
+            and 2 * shared[best] > min(len(known), len(table))
+            and (not prefix or (plain and shared[best] > matched))
+        ):
+            patient, matched, pattern = best, shared[best], prefix
+            if not prefix:
+                break
+    listed_slides = set(map(stem, _levels(table, slide))) & {stem(name).casefold() for name in slides} if slide else ()
+    pattern = None if listed_slides else pattern
+    return Candidate(path.relative_to(folder).as_posix(), table, patient, matched + len(listed_slides), sheet, pattern)
+
+
+def _readings(patients: set[str], slides: set[str]) -> Iterator[tuple[str | None, set[str]]]:
+    """The patients as they are. Then, if they are only the slides' names, what each pattern finds in those."""
+    yield None, {name.casefold() for name in patients}
+    for prefix in PREFIXES if patients <= slides else ():
+        if all(found := [re.search(prefix, name) for name in slides]):
+            yield prefix, {match[1].casefold() for match in found if match}
 
 
 def _levels(table: Table, column: str) -> set[str]:

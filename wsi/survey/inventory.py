@@ -66,10 +66,17 @@ def commonest(folder: Path, paths: list[Path]) -> list[Path]:
     return sorted(largest if len(largest) * TRIED >= len(group) and len(largest) > 1 else group)
 
 
-def pattern_for(folder: Path, paths: list[Path]) -> str:
+def pattern_for(folder: Path, paths: list[Path], *, with_ending: bool = True) -> str:
     """The plainest pattern that names these files and no others, or failing that the narrowest."""
     levels = list(zip(*(path.relative_to(folder).parts for path in paths), strict=True))
     options = ["/".join(_generalised(sorted(set(names)), narrow) for names in levels) for narrow in (False, True)]
+    if not with_ending:
+        options.insert(
+            0,
+            re.sub(
+                r"\*[^*/]*$", lambda _: f"*{glob.escape(paths[0].name.removeprefix(stem(paths[0].name)))}", options[0]
+            ),
+        )
     return next((option for option in options if _names_only(folder, option, paths)), options[-1])
 
 

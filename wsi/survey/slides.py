@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ...study.draft import Draft, toml
 from ...study.errors import InputError, listed
 from ...study.settings import Mask
+from .. import preparation
 from ..readers.label_images import stated_scale
 from ..readers.regions import read_regions
 from ..regions import Raster
 from ..segmentation import UNCLASSIFIED, Labels, Segmentation
-from .draft import Draft, toml
 
 FIELD_UM = 1500
 FIELD_PX = 3000
@@ -54,11 +55,12 @@ def describe_classes(draft: Draft, slides: list[Segmentation]) -> None:
         draft.doubt("cohort.columns", "The cells have no classes. If a column holds them, name it.")
         draft.offer("cohort.columns", "class", "")
         return
-    tumour = [name for name in classes if TUMOUR.search(name)]
-    draft.doubt(
-        "cohort", f"Which class is tumour? {'Perhaps ' + listed(tumour) + '. ' if tumour else ''}Set tumour_class."
-    )
-    draft.offer("cohort", "tumour_class", tumour[0] if tumour else "")
+    if sum(bool(preparation.TUMOUR.fullmatch(name)) for name in classes) != 1:
+        likely = [name for name in classes if TUMOUR.search(name)]
+        draft.doubt(
+            "cohort", f"Which class, if any, is tumour? {f'Perhaps {listed(likely)}. ' * bool(likely)}Set tumour_class."
+        )
+        draft.offer("cohort", "tumour_class", likely[0] if likely else "")
     _offer_names(draft, "classes", {name: f"{count:,} cells in the slides read" for name, count in classes.items()})
 
 

@@ -6,9 +6,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from ...study.draft import toml
 from ...study.errors import InputError
 from ...study.files import read_text, write_text
 from ...study.records import Idea
+from ...study.terminal import printable
 from .. import specs
 from ..specs import Spec
 from ..vocabulary import Vocabulary
@@ -69,11 +71,7 @@ def offer(folder: Path, ideas: list[Idea]) -> None:
 def write_choices(folder: Path, choices: list[Choice]) -> None:
     lines = [HEADING]
     for choice in choices:
-        lines += ["[[choice]]", f"idea = {_text(choice.idea)}", f"reason = {_text(choice.reason)}"]
-        lines += [f"# {number}. {_text(option.title)[1:-1]}" for number, option in enumerate(choice.options, 1)]
-        lines += [f"pick = {choice.pick}", f"specs = [{', '.join(map(_text, choice.specs))}]", ""]
+        lines += ["[[choice]]", f"idea = {toml(choice.idea)}", f"reason = {toml(choice.reason)}"]
+        lines += [f"# {number}. {printable(option.title)}" for number, option in enumerate(choice.options, 1)]
+        lines += [f"pick = {choice.pick}", f"specs = {toml(choice.specs)}", ""]
     write_text(folder / FILE, "\n".join(lines))
-
-
-def _text(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")

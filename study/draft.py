@@ -1,9 +1,14 @@
-"""A study file in the making: what is known as keys, and what is not as comments."""
+"""A study or design file in the making: what is known as keys, and what is not as comments."""
 
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
-TABLES = ["", "cohort", "cohort.columns", "cohort.mask", "outcome", "classes", "compartments"]
+from .errors import InputError
+from .terminal import printable
+
+TABLES = ["", "cohort", "cohort.columns", "cohort.mask", "outcome", "classes", "compartments", "data", "split"]
 
 Value = str | float | list[str] | dict[int, str]
 
@@ -21,10 +26,10 @@ class Draft:
 
     def offer(self, table: str, key: str, value: Value, remark: str = "") -> None:
         """A key that works once its # is removed."""
-        self.lines[table].append(f"# {key} = {toml(value)}" + (f"  # {_one_line(remark)}" if remark else ""))
+        self.lines[table].append(f"# {key} = {toml(value)}" + (f"  # {printable(remark)}" if remark else ""))
 
     def remark(self, table: str, text: str) -> None:
-        self.lines[table] += [f"# {line}" for line in textwrap.wrap(_one_line(text), 110, break_on_hyphens=False)]
+        self.lines[table] += [f"# {line}" for line in textwrap.wrap(printable(text), 110, break_on_hyphens=False)]
 
     def doubt(self, table: str, text: str) -> None:
         self.doubts.append(text)
@@ -39,6 +44,15 @@ class Draft:
         return "\n\n".join(blocks) + "\n"
 
 
+def write_new(path: Path, make: Callable[[], Draft]) -> Draft:
+    if path.exists():
+        raise InputError(f"{path} exists, and is never overwritten. Edit it, or move it away.")
+    draft = make()
+    with path.open("x", encoding="utf-8") as file:
+        file.write(draft.text())
+    return draft
+
+
 def toml(value: Value) -> str:
     if isinstance(value, str):
         return f'"{"".join(map(_escaped, value))}"'
@@ -46,7 +60,7 @@ def toml(value: Value) -> str:
         return f"[{', '.join(map(toml, value))}]"
     if isinstance(value, dict):
         return f"{{ {', '.join(f'{key} = {toml(name)}' for key, name in value.items())} }}"
-    return repr(value)
+    return repr(value).lower()
 
 
 def _escaped(character: str) -> str:
@@ -55,7 +69,3 @@ def _escaped(character: str) -> str:
     if character in '"\\':
         return f"\\{character}"
     return character if character.isprintable() else f"\\U{ord(character):08X}"
-
-
-def _one_line(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text)
