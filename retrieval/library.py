@@ -88,11 +88,16 @@ class Library:
         with self._writing():
             with store.opened(self.folder) as held:
                 model, known = self._model(held), held.stamps()
-            gone = [path for path in known if path not in files and (alone or any(map(path.is_relative_to, roots)))]
+            stamps = {file: digest(stamp(file)) for file in files}
+            here = set(stamps.values())  # a file keeps its stamp when its folder is moved
+            gone = [
+                path
+                for path in known.keys() - files
+                if alone or any(map(path.is_relative_to, roots)) or (known[path] in here and not path.exists())
+            ]
             if not files and not gone:
                 raise none
             done = Indexed(removed=len(gone))
-            stamps = {file: digest(stamp(file)) for file in files}
             stale = [file for file in files if known.get(file) != stamps[file]]
             done.unchanged = len(files) - len(stale)
             for file in track(stale, "Indexing", len(stale)):

@@ -86,6 +86,14 @@ def test_pdfs_are_cited_by_page_and_a_broken_one_is_named(tmp_path, data):
     assert best.reference.endswith("doi:10.1186/s13059-017-1382-0, p. 3")
 
 
+def test_a_folder_that_has_moved_is_not_held_twice(tmp_path):
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old" / "a.jsonl").write_text('{"_id": "a", "text": "Wheat grew tall."}')
+    with Library(tmp_path / "library") as opened:
+        opened.index(tmp_path / "old")
+        assert opened.index((tmp_path / "old").rename(tmp_path / "new")).papers == 1
+
+
 def test_a_source_that_is_no_longer_listed_is_forgotten(tmp_path, corpus):
     for name in ("heart", "soil"):
         settings = Literature(sources=[str(corpus(name, file=f"{name}.jsonl"))])
