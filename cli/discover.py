@@ -1,6 +1,7 @@
 """The commands of the biomarker track."""
 
 import json
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated, Literal
@@ -57,7 +58,9 @@ def discover(
     results = discover(str(opened.folder), text, closed_loop, debate)
     if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() and choosing.ask(opened, results.run):
         results = discover(str(opened.folder), text, closed_loop, debate)
-    return output.results(results)
+    output.funnel(results.run)
+    output.results(results)
+    return output.setbacks(results, of_ideas=True)
 
 
 @app.command()
@@ -90,11 +93,14 @@ def measure(
     if context.args and not code:
         raise InputError(f'Unexpected "{context.args[0]}". Files of functions go after --code.')
     files = [str(Path(file).resolve()) for file in (*(code or ()), *context.args)]
-    opened, _ = preflight.for_measuring(study, panel, files)
+    opened = preflight.for_measuring(study, panel, files)
     server.ensure()
     from ..flows.measure import measure
 
-    output.results(measure(str(opened.folder), panel, files))
+    output.results(results := measure(str(opened.folder), panel, files))
+    output.setbacks(results)
+    if opened.settings.outcome:
+        output.show(f"Test them with: {shlex.join(['cellwright', 'associate', str(study)])}")
 
 
 @app.command()
@@ -122,7 +128,8 @@ def reprocess(study: StudyFolder) -> None:
     server.ensure()
     from ..flows.reprocess import reprocess
 
-    output.results(reprocess(str(opened.folder)))
+    output.results(results := reprocess(str(opened.folder)))
+    output.setbacks(results)
 
 
 @app.command()
@@ -139,7 +146,7 @@ def confirm(
     server.ensure()
     from ..flows.associate import confirm
 
-    output.results(confirm(str(opened.folder), parameter))
+    output.confirmation(confirm(str(opened.folder), parameter))
 
 
 @app.command()

@@ -101,7 +101,7 @@ def _outcome(study: Study) -> str:
     if not study.settings.outcome:
         return "is not set, so there will be no statistics"
     Clinical(study)
-    return f"has its columns in {study.settings.cohort.clinical}"
+    return f"has its columns in {study.settings.cohort.clinical}. Patients are matched once the slides are imported"
 
 
 def _data(design: Design) -> str:

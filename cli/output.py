@@ -34,60 +34,76 @@ def say(text: str) -> None:
 
 
 class _Progress(logging.Handler):
+    """A warning is shown once, though both a command and its flow check the input."""
+
+    warned: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        say(record.getMessage())
+        if (text := record.getMessage()) not in self.warned:
+            say(text)
+        if record.levelno >= logging.WARNING:
+            self.warned.add(text)
 
 
 logging.getLogger("cellwright").addHandler(_Progress())
 logging.getLogger("cellwright").setLevel(logging.INFO)
 
 
-def results(results: "Results") -> None:
-    from ..report import wording
+def funnel(run: "Run") -> None:
     from ..report.funnel import funnel
 
+    rows = [
+        (s.name, s.left, f"{s.calls:,}", f"{s.prompt_tokens + s.reply_tokens:,}", f"{s.usd:.2f}", f"{s.seconds:.0f}")
+        for s in funnel(run)
+    ]
+    table(console, ["Stage", "Left", "Calls", "Tokens", "US$", "Seconds"], rows)
+
+
+def results(results: "Results") -> None:
+    from ..report import wording
+
     run, analysis = results.run, results.analysis
-    if run.ideas:
-        rows = [
-            (
-                s.name,
-                s.left,
-                f"{s.calls:,}",
-                f"{s.prompt_tokens + s.reply_tokens:,}",
-                f"{s.usd:.2f}",
-                f"{s.seconds:.0f}",
-            )
-            for s in funnel(run)
-        ]
-        table(console, ["Stage", "Left", "Calls", "Tokens", "US$", "Seconds"], rows)
     show(*wording.verdict(run, analysis, results.looks))
     if ranking := wording.ranking(run, analysis):
         table(OUT, ranking[0], ranking[1:])
-    for look in results.looks[-1:] if analysis else ():
+    stated = [
+        f"{cut.parameter} at or above {cut.cut:g}: hazard ratio {wording.effect(cut)}, p = {wording.number(cut.p)}"
+        for cut in (analysis.cuts if analysis else ())
+        if cut.chosen == "stated"
+    ]
+    show(*stated, f"Report: {results.report}")
+
+
+def confirmation(results: "Results") -> None:
+    from ..report import wording
+
+    show(*wording.verdict(results.run, results.analysis, results.looks))
+    for look in results.looks[-1:]:
         rows = [
-            (t.title, wording.effect(t.result), wording.number(t.p_holm), "yes" if t.confirmed else "no")
+            (
+                t.title,
+                *map(wording.effect, (t.explored, t.result)),
+                wording.number(t.p_holm),
+                "yes" if t.confirmed else "no",
+            )
             for t in look.trials
         ]
-        table(OUT, [f"Look {look.number}, {look.status}", "Effect (95% CI)", "Holm's p", "Held"], rows)
-    print(f"Report: {results.report}")
-    setbacks = _setbacks(run)
-    for lines in setbacks[:LISTED] + [[f"The report lists {len(setbacks) - LISTED} more."]] * (len(setbacks) > LISTED):
-        show(*lines)
-    if any(idea.closest for idea in run.ideas):
-        print(
-            f"To use one of the closest, set its `pick` in {results.report.parents[1] / 'choices.toml'} and run again."
-        )
+        table(OUT, [f"Look {look.number}, {look.status}", "Explored", "Here (95% CI)", "Holm's p", "Held"], rows)
+    show(f"Report: {results.report}")
 
 
-def _setbacks(run: "Run") -> list[list[str]]:
+def setbacks(results: "Results", *, of_ideas: bool = False) -> None:
     """What a person asked for and did not get, and whatever failed."""
     from ..wsi.specs import parse
 
+    run = results.run
     own = {measure.name for measure in run.measures if measure.source == "person"} - set(run.failures)
     ideas = [
-        idea for idea in run.ideas if idea.status == "failed" or (idea.source == "person" and idea.status != "coded")
+        idea
+        for idea in run.ideas * of_ideas
+        if idea.status == "failed" or (idea.source == "person" and idea.status != "coded")
     ]
-    return [
+    every = [
         *([f"{name}: {reason}"] for name, reason in run.failures.items()),
         *(
             [f'Idea {idea.idea_number}, "{idea.wording}", {idea.status}: {idea.reason}']
@@ -100,6 +116,14 @@ def _setbacks(run: "Run") -> list[list[str]]:
             if each.measure in own and each.reason
         ),
     ]
+    for lines in every[:LISTED]:
+        show(*lines)
+    if len(every) > LISTED:
+        show(f"The report lists {len(every) - LISTED} more.")
+    if any(idea.closest for idea in ideas):
+        show(
+            f"To use one of the closest, set its `pick` in {results.report.parents[1] / 'choices.toml'} and run again."
+        )
 
 
 def estimate(lines: list["Line"], settings: "Settings") -> None:

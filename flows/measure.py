@@ -23,10 +23,10 @@ def measure(study: str, panel: bool = False, code: list[str] | None = None) -> r
         panel: Whether to measure the standard panel.
         code: Files or folders of functions, ours or SPARK's.
     """
-    opened, given = preflight.for_measuring(study, panel, code or [])
+    opened = preflight.for_measuring(study, panel, code or [])
     with opened.writing(), Workers(opened.settings) as workers, open_sandbox() as box:
         cohort = slides.import_cohort(opened, workers)
-        bench = Bench(opened, cohort.vocabulary)
+        bench, given = Bench(opened, cohort.vocabulary), preflight.functions(opened, panel, code or [])
 
         measures, failures = slides.try_out(bench, Trials(box, opened.settings.limits, opened.cache / "trials"), given)
         if panel:

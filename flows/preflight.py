@@ -42,16 +42,20 @@ def for_discovery(
     return study, written
 
 
-def for_measuring(folder: str | Path, panel: bool, code: list[str]) -> tuple[Study, list[Measure]]:
-    """With the functions to measure, apart from the panel's."""
-    study = with_slides(folder)
+def for_measuring(folder: str | Path, panel: bool, code: list[str]) -> Study:
+    functions(study := with_slides(folder), panel, code)
+    return study
+
+
+def functions(study: Study, panel: bool, code: list[str]) -> list[Measure]:
+    """Those to measure, apart from the panel's."""
     paths = list(map(Path, code)) if code or panel or not study.measures.exists() else [study.measures]
     measures = [each for path in paths for each in catalogue.load_all(path)]
     if not measures and not panel:
         raise InputError(f"{study.measures} holds no functions. Run `cellwright discover`, or pass --panel or --code.")
     if len({measure.name for measure in measures}) < len(measures):
         raise InputError("Two of the functions' files have the same name. Rename one.")
-    return study, measures
+    return measures
 
 
 def for_association(folder: str | Path) -> Study:

@@ -33,9 +33,8 @@ def reprocess(study: str) -> results.Results:
         if any(measure.source == "panel" for measure in last.measures):
             measures = catalogue.named_apart([*measures, *panel_measures(cohort.vocabulary)])
         if not measures:
-            raise InputError(
-                f"{opened.folder} has no function that runs. Run `cellwright discover` or `measure` first."
-            )
+            advice = f"{opened.folder} has no function that runs. Run `cellwright discover` or `measure` first."
+            raise InputError("\n".join([*(f"{name}: {reason}" for name, reason in failures.items()), advice]))
 
         slides.measure_cohort(bench, cohort, measures, workers)
         run, table = results.verify(

@@ -117,7 +117,7 @@ def _cards(study: Study, run: Run, table: Patients, analysis: Analysis, looks: l
         classes = spec.classes([*spec.cells, *getattr(spec, "other", ())]) if spec else []
         tissue = gallery.of(row.parameter.rpartition("__")[0], parameter.unit, classes)
         trials = trials_of(row, run, analysis, looks)
-        heat_map = tissue and saved(study.results, f"{anchor}_map", tissue.heat_map)
+        heat_map = saved(study.results, f"{anchor}_map", tissue.heat_map) if tissue and tissue.heat_map else None
         cards.append(
             Card(anchor, row, parameter, measure, cut, trials, saved(study.results, anchor, figure), tissue, heat_map)
         )

@@ -22,6 +22,7 @@ PAGES = jinja2.Environment(
 PAGES.filters |= {
     "number": wording.number,
     "effect": wording.effect,
+    "reading": wording.reading,
     "count": "{:,}".format,
     "counted": wording.counted,
 }

@@ -35,7 +35,7 @@ class Tissue(NamedTuple):
     highest: list[Tile]
     lowest: list[Tile]
     legend: dict[str, str]
-    heat_map: str
+    heat_map: str | None  # a slide of one patch has none
     mapped_slide: str
 
 
@@ -67,6 +67,8 @@ class Gallery:
         fullest = np.bincount(self.slide_of[usable]) * 2
         number = (fullest + (np.arange(len(fullest)) == self.slide_of[rising[-1]])).argmax()
         rows, slide = self.slide_of == number, self._open(self.slides[number])
+        if rows.sum() == 1:
+            return Tissue(highest, lowest, legend, None, self.slides[number].name)
         left, top, step = slide.lattice.left, slide.lattice.top, slide.lattice.pixel_um
         extent = left, left + slide.lattice.columns * step, top + slide.lattice.rows * step, top
         mapped = figures.heat_map(

@@ -4,6 +4,7 @@ import math
 from typing import Protocol
 
 from ..outcomes.analysis import Analysis
+from ..outcomes.association import Association
 from ..outcomes.confirmation import Look, trials_of
 from ..outcomes.endpoints import LEVEL, Outcomes, Survival
 from ..study.records import Run
@@ -33,6 +34,11 @@ def effect(estimate: Estimate) -> str:
     return number(estimate.effect) + ("" if math.isnan(low) else f" ({number(low)} to {number(high)})")
 
 
+def reading(row: Association) -> str:
+    """A direction that may well be chance is not put into words."""
+    return row.note or (row.direction if row.p < LEVEL else "no clear association")
+
+
 def verdict(run: Run, analysis: Analysis | None, looks: list[Look]) -> list[str]:
     """What was found and in how many patients, and then how sure it is."""
     if not analysis:
@@ -57,12 +63,12 @@ def ranking(run: Run, analysis: Analysis | None) -> list[list[str]]:
         [
             titles[row.parameter] + f" [{row.endpoint}]" * several,
             *(effect(row), number(row.p), number(row.q)),
-            " ".join(filter(None, [row.note or row.direction, row.flags and f"({row.flags})"])),
+            " ".join(filter(None, [reading(row), row.flags and f"({row.flags})"])),
         ]
         for row in analysis.associations[:RANKED]
     ]
     kinds = {outcomes.endpoint.effect_name for outcomes in analysis.endpoints.values()}
-    return [["Parameter", f"{kinds.pop() if len(kinds) == 1 else 'effect'} (95% CI)", "p", "q", "Direction"], *rows]
+    return [["Parameter", f"{kinds.pop() if len(kinds) == 1 else 'effect'} (95% CI)", "p", "q", "Reading"], *rows]
 
 
 def _found(analysis: Analysis, outcomes: Outcomes) -> str:

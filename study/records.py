@@ -209,6 +209,7 @@ class Run(BaseModel):
     plan: Resolution | None = None  # of the debate that steered the ideas
     contrasts: list[Contrast] = []
     ordering: Ordering = Ordering()
+    measuring_key: str = ""  # of the settings that it was measured under
 
     @property
     def verified(self) -> list[str]:

@@ -1,6 +1,7 @@
 """The files in a study's `results/`."""
 
 import json
+import shlex
 import shutil
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -67,7 +68,7 @@ def require_measurements(study: Study) -> None:
 
 def last_run(study: Study) -> Run:
     """An empty one if nothing has been measured."""
-    return read_record(study.results / "run.json", Run, "Remove it, and run `cellwright measure` again.") or Run()
+    return read_record(study.results / "run.json", Run, "Remove it, and measure again.") or Run()
 
 
 def read_run(study: Study) -> Run:
@@ -76,7 +77,11 @@ def read_run(study: Study) -> Run:
 
 
 def read_measurements(study: Study) -> tuple[Run, Patients]:
-    run = read_run(study)
+    if (run := read_run(study)).measuring_key not in ("", study.settings.measuring_key):
+        raise InputError(
+            "study.toml has changed what is measured, in [cohort], [classes], [compartments] or [groups]. "
+            f"Run `cellwright reprocess {shlex.quote(str(study.folder))}` first."
+        )
     table = read_table(study.results / "patients.csv", ["patient"])
     names, columns = [parameter.parameter for parameter in run.parameters], set(table.columns)
     if absent := [name for name in names if name not in columns]:

@@ -6,12 +6,14 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, field_validator, model_validator
 
 from .agency import Agency, IdeaRole
+from .files import digest
 from .sections import Count, Name, Positive, Section, Share, Texts
 
 Creativity = Literal["basic", "advanced", "creative", "visionary"]
 Aggregate = Literal["mean", "sd", "min", "max", "q05", "q95", "front", "core"]
 Selection = dict[str, Texts]  # the rows that have one of these values in each of these columns
 SITE = "site"
+OF_OUTCOMES = {"clinical", "patient", "sheet", "where", "site", "simulated"}  # in [cohort]
 
 
 class Columns(Section):
@@ -67,18 +69,15 @@ class Cohort(Section):
     @property
     def preparation(self) -> dict[str, Any]:
         """What decides how a slide is stored."""
-        later = {
-            "clinical",
-            "slides",
-            "patient",
-            "patient_pattern",
-            "aggregates",
-            "simulated",
-            "sheet",
-            "where",
-            "site",
-        }
-        return self.model_dump(exclude=later | {"only", "leave_out", "normal_slides", "benign_compartment", "front_um"})
+        later = {"slides", "patient_pattern", "only", "leave_out", "normal_slides"}
+        return self.model_dump(exclude=OF_OUTCOMES | later | {"aggregates", "benign_compartment", "front_um"})
+
+    @field_validator("patch_um", mode="before")
+    @classmethod
+    def _number_or_slide(cls, given: Any) -> Any:
+        if isinstance(given, str) and given != "slide" and not given.isdigit():
+            raise ValueError('give a width in µm, or "slide" for cores and fields')
+        return given
 
     @field_validator("patient_pattern")
     @classmethod
@@ -185,3 +184,9 @@ class Settings(Agency):
     scheduler: str | None = None
     schedule: str | None = None
     timezone: str = "UTC"
+
+    @property
+    def measuring_key(self) -> str:
+        """Of all that decides the patient table, apart from the files and the functions."""
+        cohort = self.cohort.model_dump(exclude=OF_OUTCOMES, exclude_defaults=True)
+        return digest(cohort, self.classes, self.compartments, self.groups)

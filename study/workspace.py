@@ -70,6 +70,8 @@ class Study(Workspace):
         folder = Path(folder).expanduser().resolve()
         if folder.name == "study.toml":
             folder = folder.parent
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder. Check the path.")
         if not (folder / "study.toml").is_file():
             raise InputError(f"{folder} has no study.toml. Run `cellwright init` on it to write one.")
         return cls(folder, Settings.load(folder / "study.toml"))

@@ -15,9 +15,9 @@ from ..outcomes.ordering import order_of_events
 from ..outcomes.split import split
 from ..report import wording
 from ..report.page import write_report
-from ..study.errors import InputError
+from ..study.errors import InputError, listed
 from ..study.records import Run
-from ..study.results import Patients, write_measurements
+from ..study.results import Patients, last_run, write_measurements
 from ..study.workspace import Study
 from ..wsi import parameters
 from ..wsi.cohort import Cohort, vocabulary_of
@@ -63,6 +63,7 @@ def verify(bench: Bench, cohort: Cohort, run: Run) -> tuple[Run, Patients]:
         names = [f"{patches.columns[place].name}__mean" for place in sound]
         zones = [parameters.aggregated(patches, zone)[:, sound] for zone in ZONES if patches.zones]
         facts = {
+            "measuring_key": bench.study.settings.measuring_key,
             "slides": cohort.slides,
             "missing": cohort.missing,
             "outliers": cohort.outliers,
@@ -72,12 +73,20 @@ def verify(bench: Bench, cohort: Cohort, run: Run) -> tuple[Run, Patients]:
             "ordering": order_of_events(names, np.split(patches.values[:, sound], patches.edges[1:-1])),
         }
         complete = run.model_copy(update={"parameters": judged, **facts})
+        _say_what_is_dropped(last_run(bench.study), complete)
         store_patches(bench.study, patches)
         write_measurements(bench.study, complete, table)
         log.info("Parameters: %d of %d verified", len(complete.verified), len(judged))
         return complete, table
 
     return stage.run("verify parameters", work)
+
+
+def _say_what_is_dropped(last: Run, run: Run) -> None:
+    for kind, before, now in (("Slides", last.slides, run.slides), ("Functions", last.measures, run.measures)):
+        names = {each.name for each in now}
+        if gone := [each.name for each in before if each.name not in names]:
+            log.info("%s of the last run that are no longer in the results: %s", kind, listed(gone, 3))
 
 
 def associate(study: Study, run: Run, table: Patients) -> Analysis:

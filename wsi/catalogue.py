@@ -13,8 +13,10 @@ from ..study.errors import InputError
 from ..study.fences import unfenced
 from ..study.files import read_text, reading, write_text
 from ..study.records import Measure, Run
+from ..study.stored import write_record
 from . import specs
 from .spark.running import FUNCTION
+from .vocabulary import Vocabulary
 
 
 def from_spec(spec: specs.Spec, **origin: str) -> Measure:
@@ -53,6 +55,26 @@ def save(folder: Path, measure: Measure) -> Measure:
 def record_vetoes(folder: Path, name: str, vetoes: dict[str, str]) -> None:
     record = folder / f"{name}.json"
     write_text(record, _record(record).model_copy(update={"vetoes": vetoes}).model_dump_json(indent=1))
+
+
+def follow_groups(folder: Path, vocabulary: Vocabulary) -> list[str]:
+    """Compiles anew each unedited spec whose groups have other members now, and returns their names."""
+    followed = []
+    for file in sorted(folder.glob("*.py")):
+        record = file.with_suffix(".json")
+        if not (record.exists() and (saved := _record(record)).spec and (spec := specs.parse(saved.spec)).groups):
+            continue
+        try:
+            current = spec.resolve(vocabulary)
+        except ValueError:  # a group is gone, or the two now overlap, so the function keeps its own
+            continue
+        if current.groups != spec.groups and read_text(file) in (saved.code, current.code()):
+            write_text(file, current.code())
+            write_record(
+                record, Measure, saved.model_copy(update={"code": current.code(), "spec": current.model_dump()})
+            )
+            followed.append(file.stem)
+    return followed
 
 
 def load(file: Path) -> Measure:

@@ -1,8 +1,12 @@
 import json
+import os
+import re
 import socket
 
 import pytest
 from support.build import cellwright, results, small_study
+from support.processes import free_port
+from support.screens import cells_of, saved
 
 
 @pytest.fixture
@@ -41,6 +45,11 @@ def test_inspect_prints_json_alone(tmp_path):
     assert cellwright("inspect", tmp_path / "absent.csv", "--json").returncode == 2
 
 
+def test_check_names_the_fault_of_a_function_that_returns_a_bare_number(tmp_path, box):
+    (tmp_path / "f.py").write_text("def measure(patch):\n    return patch.density('Goblet')\n")
+    assert "must return a dict" in cellwright("check", tmp_path / "f.py").stdout
+
+
 def test_measure_code_and_associate(tmp_path, stack, box):
     study = small_study(tmp_path / "study")
     assert "Run `cellwright discover` or `cellwright measure` first" in cellwright("associate", study).stderr
@@ -75,3 +84,20 @@ def test_doctor(tmp_path, provider, dead_port, box, monkeypatch):
 def test_the_demo_leaves_a_folder_in_use_alone(tmp_path):
     before = (small_study(tmp_path) / "clinical.csv").read_text()
     assert cellwright("demo", tmp_path).returncode == 2 and (tmp_path / "clinical.csv").read_text() == before
+
+
+def test_a_prefect_server_that_is_set_must_answer(tmp_path):
+    address = f"http://127.0.0.1:{free_port()}/api"
+    (tmp_path / "profiles.toml").write_text(f'active = "lab"\n[profiles.lab]\nPREFECT_API_URL = "{address}"')
+    done = cellwright(
+        "measure", small_study(tmp_path / "study"), "--panel", env=os.environ | {"PREFECT_HOME": str(tmp_path)}
+    )
+    assert done.returncode == 1 and done.stderr.startswith(f"Error: The Prefect server at {address} does not answer")
+    assert not (tmp_path / "prefect.db").exists()
+
+
+def test_a_screen_is_inspected_without_the_slow_libraries(tmp_path):
+    screen = saved(tmp_path / "s.h5ad", cells_of(["control", "A", "B"]))
+    done = cellwright("inspect", screen, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert "18 cells by 8 genes" in done.stdout and not re.search(r"\| +(numba|prefect|shapely)$", done.stderr, re.M)
+    assert json.loads(cellwright("inspect", screen, "--json").stdout)["singles"] == ["A", "B"]

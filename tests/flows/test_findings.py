@@ -112,6 +112,19 @@ def test_only_confirm_reads_held_out_outcomes_and_only_its_first_look_counts(tmp
     assert "Look 2 is exploratory" in associate(str(study)).report.read_text()
 
 
+def test_edits_to_the_study_reach_the_saved_functions_and_no_stale_table_is_tested(tmp_path):
+    study = small_study(tmp_path, top='groups = { Immune = ["Lymphocyte", "Macrophage"] }')
+    measured(study, specs.Fraction(cells=("Immune",), groups={"Immune": ("Lymphocyte", "Macrophage")}))
+    (study / "study.toml").write_text((study / "study.toml").read_text().replace(', "Macrophage"', ""))
+    for flow in (associate, confirm):
+        with pytest.raises(InputError, match="Run `cellwright reprocess"):
+            flow(str(study))
+    (parameter,) = measure(str(study)).run.parameters
+    shares = cell_table().groupby("patient")["class"].agg(lambda names: (names == "Lymphocyte").mean())
+    np.testing.assert_allclose(results(study, "patients")["fraction_immune__mean"], shares)
+    assert "Immune means Lymphocyte." in parameter.definition and associate(str(study)).analysis.tested == 1
+
+
 def test_an_effect_that_turns_round_is_not_confirmed(tmp_path):
     study = small_study(tmp_path, rest='second_cohort = { centre = "B" }', patients=40)
     edit(study, lambda t: t.assign(centre=list("AB") * 20, os_days=t.os_days.mask(t.index % 2 == 1, 2e5 - t.os_days)))

@@ -101,6 +101,10 @@ def test_a_declined_idea_comes_with_the_three_closest():
     assert both == {"fraction_lymphocyte_in_stroma", "share_lymphocyte_inside_stroma"}
 
 
+def test_a_negation_warns_of_the_closest():
+    assert "the opposite" in READER.read("Share of tumor cells with no lymphocyte within 30 um").reason
+
+
 def test_a_study_can_say_which_class_is_tumour():
     vocabulary = Vocabulary(classes=["Epithelial", "Lymphocyte"])
     assert not Reader(vocabulary).read("Density of cancer cells").spec

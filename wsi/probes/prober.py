@@ -77,7 +77,7 @@ class Prober:
         arguments = {"function": function.model_dump(), "roles": roles.model_dump(), "scenes": folders}
         result = run(running.observe.__name__, arguments, [scenes.root])
         if result.error:
-            return Findings(error=result.error)
+            return Findings(error=result.error.replace(f', "{SPARE}"', ""))  # no cohort has that class
         try:  # the code could have written any reply
             observed = Observed.model_validate(result.value)
             check_names(names := {name: None for row in observed.values["base"] for name in row})

@@ -1,5 +1,6 @@
 """Runs one function over the scenes. This is what the sandbox calls."""
 
+import contextlib
 import time
 from typing import Any
 
@@ -100,5 +101,6 @@ def names_used(function: dict[str, Any], folder: str) -> dict[str, list[str]]:
     """The classes, compartments and markers that a function asks for, to probe one that comes with no study."""
     slide = _Asked(folder)
     slide.asked = {"class": {}, "compartment": {}, "feature": {}}
-    Function.model_validate(function).on(slide, simulated=True)
+    with contextlib.suppress(Exception):  # the probes meet it again, and report it
+        Function.model_validate(function).on(slide, simulated=True)
     return {what: list(names) for what, names in slide.asked.items()}

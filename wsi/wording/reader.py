@@ -19,6 +19,7 @@ from .tagging import Tag, Tagger
 SUGGESTIONS = 3
 MOST_NAMES = 5
 SUGGESTED_UM = 30
+NEGATIONS = {"no", "not", "non", "without", "lacking", "except", "excluding"}
 CUES = (
     {word for rule in RULES for word in re.findall(r"\w+", rule.cues)}
     - EVERYWHERE
@@ -70,7 +71,9 @@ class Reader:
             [spec for faults, spec in ranked.values() if not faults],
             tuple(spec for _, spec in ranked.values()),
         )
-        if unknown:
+        if negation := NEGATIONS.intersection(word.casefold() for word in unknown):
+            reason = f"{listed(sorted(negation))} is not understood, so the closest definitions may mean the opposite."
+        elif unknown:
             reason = (
                 f"These words are not accounted for: {listed(unknown)}. Name them under [synonyms] or [groups], or "
                 "reword it."
