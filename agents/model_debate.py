@@ -63,7 +63,7 @@ class ModelDebate:
         at, chosen = next(sound) if trust_scores else leader
         why = []
         if chosen.choices != (top := ranked[0][1]).choices:
-            why.append(f"The {top.expert}'s proposal scored higher in the debate, but its pilot was worse.")
+            why.append(f"The {top.expert}'s proposal scored higher in the debate, but its pilot had more error.")
         every = (each for at in transcript.rounds for each in at.proposals if not self.pilot(each.choices).error)
         if errors[id(lowest := min(every, key=lambda each: errors[id(each)]))] < errors[id(chosen)]:
             worse = self.pilot(chosen.choices).worse_than(self.pilot(lowest.choices))

@@ -34,7 +34,7 @@ STATEMENTS: dict[Role, dict[str, Any]] = {
         "learning_problem": None,
     },
     "baseline_assessor": {
-        "baseline_to_beat": Literal["control mean", "perturbed mean", "additive", "ridge"],
+        "baseline_to_beat": Literal["perturbed mean", "additive", "ridge"],
         "existing_methods": None,
     },
 }

@@ -19,20 +19,22 @@ Comment = Annotated[str, typer.Option(metavar="TEXT", help="It is kept with the 
 
 @app.command()
 def design(
-    data: Annotated[Path, typer.Argument(metavar="DATA", help="An .h5ad of perturbed cells.")],
-    task: Annotated[Path, typer.Option(metavar="FILE", help="A text file with your question.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where the design is kept, with any design.toml.")],
+    data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="An .h5ad of perturbed cells.")] = None,
+    task: Annotated[Path | None, typer.Option(metavar="FILE", help="A text file with your question.")] = None,
     unattended: Annotated[
         bool, typer.Option("--unattended", help="Approve both gates unread, and record that.")
     ] = False,
 ) -> None:
-    """Analyse, debate and code a model, up to the next gate. Run it again to go on."""
+    """Analyse, debate and code a model, up to the next gate. Run it again to go on: --out is then enough."""
     server.head_start()
     from ..flows import preflight_design
+    from ..study.design import Design
     from ..study.files import read_text
     from .output import show
 
-    opened, _ = preflight_design.for_design(data, read_text(task), out)
+    data = data or Design.open(out).inputs.data
+    opened, _ = preflight_design.for_design(data, read_text(task) if task else Design.open(out).inputs.task, out)
     server.ensure()
     from ..flows.design import design
 

@@ -12,7 +12,7 @@ from ..perturb import compiler
 from ..perturb.executors.experiment import APPROVED, Experiment, Variant
 from ..perturb.executors.local import Pool
 from ..perturb.executors.requests import read_requests
-from ..perturb.executors.saved import SavedModel
+from ..perturb.executors.saved import SavedModel, holds_predictions
 from ..perturb.executors.slurm import Cluster
 from ..perturb.recipe import GLOSSARY, Recipe
 from ..perturb.screen import Screen
@@ -76,15 +76,22 @@ def for_predicting(
     path = Path(out).expanduser().resolve() if out else design.results / "predictions.h5ad"
     if path.suffix != ".h5ad" or path.is_dir() or path == design.inputs.data:
         raise InputError(f"The predictions cannot go to {path}. Give --out a name of their own that ends in .h5ad.")
+    if out and path.exists() and not holds_predictions(path):
+        raise InputError(f"{path} holds other data, and is not overwritten. Give --out another name.")
     return model, requests, path
 
 
 def planned_screen(design: Design, plan: Plan) -> Screen:
     """The data, if they are those that the plan was made for and are read as they were then."""
     then, now = _parsed(Data, plan.data, "plan.json"), design.settings.data
-    again = "or run `cellwright design` again for a new plan."
+    again = f"or run {design.go_on} for a new plan."
     if changed := [f"data.{key}" for key, value in now if key != "embedding" and getattr(then, key) != value]:
         raise InputError(f"The plan was made under another {listed(changed)}. Restore design.toml, {again}")
+    if not design.inputs.data.exists():
+        raise InputError(
+            f"The design's data, {design.inputs.data}, are gone. If they have moved, run "
+            f"{design.command('design', 'NEW_PATH', '--out')}. The approvals stand."
+        )
     screen = Screen.open(design.inputs.data, now)
     if screen.fingerprint != plan.data_fingerprint:
         files = " or ".join(path.name for path in (screen.path, screen.embedding) if path)

@@ -24,7 +24,7 @@ def measure(predicted: Array, truth: Array, control: Array, differing: Array) ->
         "pearson_delta": pearson(change, true_change),
         "mse_top20": _mean(error**2, top),
         "mse_de": _mean(error**2, differing),
-        "pcc_de": pearson(predicted, truth, differing),
+        "pcc_de": np.where(differing.sum(axis=1) > 2, pearson(predicted, truth, differing), np.nan),  # two give ±1
         "r2_de": _r2(error, truth, differing),
         "de_recall": recall,
         "roc_auc": roc_auc,

@@ -46,7 +46,9 @@ class Naming:
             if _joins(mark, naming._targets(labels), features):
                 naming = replace(naming, separators=(*naming.separators, mark))
         naming = replace(naming, controls=_controls(labels, naming, data, where))
-        guides = _are_guides(naming._targets(labels) - naming.controls) if data.guides is None else data.guides
+        guides = (
+            _are_guides(naming._targets(labels) - naming.controls, features) if data.guides is None else data.guides
+        )
         return replace(naming, guides=guides)
 
     def canonical(self, label: str) -> str | None:
@@ -106,6 +108,10 @@ def _controls(labels: list[str], naming: Naming, data: Data, where: str) -> froz
     return frozenset(kinds)
 
 
-def _are_guides(targets: set[str]) -> bool:
-    guides = Counter(match[1] for target in targets if (match := GUIDE.fullmatch(target)))
-    return len(guides) > 1 and 1 < max(guides.values()) <= MOST_GUIDES and guides.total() >= 0.8 * len(targets)
+def _are_guides(targets: set[str], features: Collection[str]) -> bool:
+    """NKX2-5 is a gene if it is measured. And bare numbers, as in IL-2 and IL-6, count guides only from 0 or 1."""
+    matches = [match for target in targets if target not in features and (match := GUIDE.fullmatch(target))]
+    guides = Counter(match[1] for match in matches)
+    counted = {match[1] for match in matches if not re.fullmatch(r"[-_.](?!0?[01]$)\d+", match[0][match.end(1) :])}
+    repeated = len(guides) > 1 and 1 < max(guides.values()) <= MOST_GUIDES
+    return repeated and guides.total() >= 0.8 * len(targets) and 2 * len(counted) > len(guides)

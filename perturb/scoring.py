@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 
@@ -20,6 +21,7 @@ from .predictions import Predictions
 from .screen import Screen
 from .splits import Split, Stage, kind_of, make_splits
 
+FAR_OFF = 10  # times the error of the control mean
 SAME = 1e-4  # the largest difference between predictions that are one and the same
 
 
@@ -33,17 +35,33 @@ def evaluate(
     """Anyone's predictions. `test` lists perturbations between commas; unset, it is those that are predicted."""
     screen, splitting = Screen.open(path, data), splitting or Splitting()
     given = Predictions.read(predictions, screen) if predictions else None
+    names = []
     if test is not None:
         if not (names := [name.strip() for name in next(csv.reader([test])) if name.strip()]):
             raise InputError("--test names no perturbation. List them between commas.")
-        splitting = splitting.model_copy(update={"test": names, "folds": 1})
     elif given and not splitting.test:
         if set(given.perturbations) >= set(screen.profile.perturbations) or not given.perturbations:
             raise InputError(f"{given.name} does not tell which perturbations were held out. Name them with --test.")
-        splitting = splitting.model_copy(update={"test": given.perturbations, "folds": 1})
+        names = given.perturbations
     if given and len(given.genes) < len(screen.var):
         given.notes.append(f"Only the {len(given.genes):,} predicted features of {len(screen.var):,} are scored.")
-    return [score(screen, split, given, "test") for split in make_splits(screen, splitting)]
+    splits = _testing(names, screen, splitting) if names else make_splits(screen, splitting)
+    runs = [score(screen, split, given, "test") for split in splits]
+    if given and (runs[0].model_mse or 0) > FAR_OFF * runs[0].baseline_mse["control_mean"]:
+        runs[0].notes.append(
+            f"{given.name} is far further from the truth than no change at all would be. Are its values "
+            "log-normalised, as the data's are? They must not be mean counts, or changes from control."
+        )
+    return runs
+
+
+def _testing(names: list[str], screen: Screen, splitting: Splitting) -> list[Split]:
+    """If these are the test of the usual split, its validation chooses the best baseline, as in an autorun."""
+    with suppress(InputError):  # too few perturbations to draw one
+        for split in make_splits(screen, splitting):
+            if set(split.test) == set(map(screen.require, names)):
+                return [split]
+    return make_splits(screen, splitting.model_copy(update={"test": names, "folds": 1}))
 
 
 def score(

@@ -101,6 +101,8 @@ def gain(result: Comparison) -> str:
     if result.interval is None:
         return f"{change(result.gain)} (one perturbation gives no interval)"
     low, high = result.interval
+    if change(low) == change(high):
+        return change(result.gain)
     return f"{change(result.gain)} (95% interval: {change(high)} to {change(low)})"
 
 

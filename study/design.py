@@ -1,5 +1,6 @@
 """A design's folder: its settings, and the data and question that it was started with."""
 
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self, get_args
@@ -52,15 +53,21 @@ class Design(Workspace):
     def open(cls, folder: Path | str) -> Self:
         folder = Path(folder).expanduser().resolve()
         if not (
-            inputs := read_record(folder / "inputs.json", Inputs, "Run `cellwright design` again to write it anew.")
+            inputs := read_record(folder / "inputs.json", Inputs, "Run `cellwright design` with its data and task.")
         ):
-            raise InputError(
-                f"{folder} holds no design. Start one with `cellwright design DATA --task FILE --out DIR`."
-            )
+            raise InputError(f"{folder} holds no plan yet. `cellwright design DATA --task FILE --out DIR` makes one.")
         return cls.start(folder, folder / inputs.data, inputs.task)
 
     def keep_inputs(self) -> None:
         write_record(self.folder / "inputs.json", Inputs, self.inputs)
+
+    def command(self, *words: str) -> str:
+        """One to run on this folder, as a message quotes it."""
+        return f"`{shlex.join(['cellwright', *words, str(self.folder)])}`"
+
+    @property
+    def go_on(self) -> str:
+        return self.command("design", "--out")
 
     @property
     def script(self) -> Path:

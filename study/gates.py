@@ -67,7 +67,7 @@ def answers(design: Design) -> list[Answer]:
 
 
 def script_record(design: Design) -> Script | None:
-    return read_record(design.folder / "script.json", Script, "Remove it, and run `cellwright design` again.")
+    return read_record(design.folder / "script.json", Script, f"Remove it, and run {design.go_on}.")
 
 
 def gate(design: Design, name: Name) -> Gate | None:
@@ -121,9 +121,5 @@ def approved_script(design: Design) -> str:
         if sha256(content := design.script.read_bytes()) == at.hash:
             return content.decode()
     elif at:
-        raise InputError(
-            f"The {at.name} is not approved as it stands. Read it, and run `cellwright approve {design.folder}`."
-        )
-    raise InputError(
-        "There is no verified script for the present plan. Run `cellwright design` again, then approve it."
-    )
+        raise InputError(f"The {at.name} is not approved as it stands. Read it, and run {design.command('approve')}.")
+    raise InputError(f"There is no verified script for the present plan. Run {design.go_on}, then approve it.")

@@ -1,7 +1,6 @@
 """What happens at a design's gates. It starts no Prefect, so that an answer from the shell is quick."""
 
 import json
-import shlex
 
 from pydantic import ValidationError
 
@@ -57,9 +56,7 @@ def answer(design: Design, decision: gates.Decision, comment: str, name: gates.N
             raise InputError("Another run has just changed what waits at the gate. Read it, and then answer again.")
         follow_edits(design)
         if not (gate := gates.gate(design, name) if name else gates.current(design)):
-            raise InputError(
-                "The plan is approved, and no script is verified as it stands. Run `cellwright design` first."
-            )
+            raise InputError(f"The plan is approved, and no script is verified as it stands. Run {design.go_on}.")
         gates.answer(design, gate, decision, comment.strip())
 
 
@@ -69,31 +66,42 @@ def comments(design: Design, name: gates.Name) -> list[str]:
 
 def status(design: Design) -> list[str]:
     """Where the design stands, and what to run next."""
-    folder, gate = shlex.quote(str(design.folder)), gates.current(design)
-    if not gate:
-        return ["The plan is approved. Run `cellwright design` again for its script."]
-    path, record = design.script if gate.name == "script" else design.folder / "plan.md", gates.script_record(design)
+    if not (gate := gates.current(design)):
+        return [f"The plan is approved. Run {design.go_on} for its script."]
     if gate.decision == "approve":
-        return [f"The script is approved. Train and score it with `cellwright autorun {folder}`."]
+        return [f"The script is approved. Train and score it with {design.command('autorun')}."]
     if gate.decision == "revise":
-        return [f"The {gate.name} is sent back. Run `cellwright design` again for the next one."]
+        return [f"The {gate.name} is sent back. Run {design.go_on} for the next one."]
+    of_plan = gate.name == "plan"
     if gate.decision == "reject":
-        return [
-            f"The {gate.name} is rejected. To go on, edit {path} or run `cellwright revise {folder} --comment TEXT`."
-        ]
-    plan = read_plan(design)
-    remarks = [f"Written by {record.author}.", *(f"Left out: {part}" for part in record.left_out)] if record else []
-    if gate.name == "plan":
-        remarks = [f"Its recipe is the {Recipe.model_validate(plan.recipe).describe()}."]
-        remarks += ["The debate did not converge, so it is the best so far."] * bool(
-            plan.debate and not plan.debate.converged
-        )
-        remarks += ["It is ungrounded: no literature was retrieved."] * bool(plan.debate and not plan.debate.grounded)
+        path = design.folder / "plan.json" if of_plan else design.script
+        revise = design.command("revise", "--comment", "TEXT")
+        return [f"The {gate.name} is rejected. To go on, edit {path} or run {revise}."]
+    path = design.folder / "plan.md" if of_plan else design.script
     return [
         f"The {gate.name} awaits your approval: {path} (hash {gate.hash[:12]})",
-        *remarks,
-        f"Read it, then run `cellwright approve {folder}`, or `reject`, or `revise` with --comment.",
+        *(_about_plan(read_plan(design)) if of_plan else _about_script(design)),
+        f"Read it, then run {design.command('approve')}, or `reject`, or `revise` with --comment.",
     ]
+
+
+def _about_plan(plan: Plan) -> list[str]:
+    tested = [name for split in plan.splits for name in split["test"]]
+    combined = sum("+" in name for name in tested)
+    stated = [
+        (True, f"Its recipe is the {Recipe.model_validate(plan.recipe).describe()}."),
+        (plan.comments, "Check that it follows your comments. If not, edit plan.json."),
+        (True, f"Held out for the test: {len(tested) - combined} singles and {combined} combinations."),
+        (combined == len(tested), 'To test on unseen targets instead, set split.hold_out = "targets" in design.toml.'),
+        (plan.debate and not plan.debate.converged, "The debate did not converge, so it is the best so far."),
+        (plan.debate and not plan.debate.grounded, "It is ungrounded: no literature was retrieved."),
+    ]
+    return [sentence for holds, sentence in stated if holds]
+
+
+def _about_script(design: Design) -> list[str]:
+    record = gates.script_record(design)
+    return [f"Written by {record.author}.", *(f"Left out: {part}" for part in record.left_out)] if record else []
 
 
 def validation_scores(design: Design) -> str:

@@ -151,7 +151,7 @@ class Planning:
 def show_gate(design: Design) -> Gate:
     """Puts what awaits approval among the run's artifacts."""
     if not (waiting := current(design)):
-        raise InputError("result.py was changed while it was being verified. Run `cellwright design` again.")
+        raise InputError(f"result.py was changed while it was being verified. Run {design.go_on}.")
     if waiting.name == "plan":
         artifacts.document(f"plan {design.folder.name}", plan_text(read_plan(design)), design.folder)
     else:

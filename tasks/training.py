@@ -13,7 +13,7 @@ from ..perturb.evaluation import Evaluation
 from ..perturb.executors.experiment import APPROVED, Experiment, Task
 from ..perturb.executors.local import Pool
 from ..perturb.executors.results import Scores
-from ..perturb.executors.saved import SavedModel, notes_of, save_model
+from ..perturb.executors.saved import SavedModel, notes_of, save_model, weight_in
 from ..perturb.executors.slurm import Cluster
 from ..study.errors import CellwrightError, InputError, listed
 from ..study.locks import locked
@@ -22,6 +22,7 @@ from . import artifacts
 from .stage import run
 
 Failures = dict[Task, str]
+MOST_WEIGHT = 0.9  # under which a family is not all that was scored
 MOST_LINES = 10  # of one kind, in a terminal or an artifact
 
 log = logging.getLogger("cellwright")
@@ -117,7 +118,7 @@ def _report(experiment: Experiment, evaluations: list[Evaluation], failures: Fai
     design, record, delivered = experiment.design, experiment.record, experiment.delivered
     tested = [task for task in experiment.scored if (task.variant.name, task.stage) == (APPROVED, "test")]
     unencoded = list(dict.fromkeys(note for task in tested for note in notes_of(task.job.predictions)))
-    notes = _notes(experiment, failures)
+    notes = _notes(experiment, failures, weight_in([task.job.predictions for task in tested]))
     scores = Scores(
         script_hash=record.hash,
         plan_hash=record.plan_hash,
@@ -137,11 +138,16 @@ def _report(experiment: Experiment, evaluations: list[Evaluation], failures: Fai
     return Results(lines, path, model)
 
 
-def _notes(experiment: Experiment, failures: Failures) -> list[str]:
+def _notes(experiment: Experiment, failures: Failures, weight: float | None) -> list[str]:
     record, delivered, variants = experiment.record, experiment.delivered, experiment.variants
     unconfined = {r.node for t in experiment.tasks if t not in failures and not (r := t.job.receipt).confined}
     saved = f"the one tested on {delivered.split.name}, with seed {delivered.seed}"
     stated = [
+        (
+            weight is not None and weight < MOST_WEIGHT,
+            f"The script's model family has {weight or 0:.0%} of the weight in these predictions. The rest is a simple "
+            "predictor that its own cross-validation preferred, which is what the scores then show.",
+        ),
         (True, f"The script ({record.hash[:12]}) is by {record.author}."),
         *((True, f"The script leaves out this part of the plan: {part}") for part in record.left_out),
         (experiment.unattended, "The plan or the script was approved unattended, so nobody is known to have read it."),

@@ -59,9 +59,8 @@ class Model:
         names = conditions["perturbation"]
         inputs = self.encoding.inputs(state["encoding"], conditions)
         chosen = [state["shrinkage"][kind] for kind in _kinds(inputs)]
-        baseline = np.array([str(choice["baseline"]) for choice in chosen], str)
+        baseline = np.where(names == CONTROL, "control_mean", [str(choice["baseline"]) for choice in chosen])
         weight = np.where(names.isin(state["trained"]), 1, [float(choice["weight"]) for choice in chosen])
-        baseline[names == CONTROL] = "control_mean"
 
         family, baselines = self._changes(state, conditions)
         anchor = sum(changes * (baseline == name)[:, None] for name, changes in baselines.items())
@@ -145,12 +144,8 @@ class Model:
     def _note(self, name: str, encoded: np.ndarray, baseline: str, weight: float) -> str:
         if not (lost := [target for slot, target in enumerate(parts(name)) if not encoded[slot]]):
             return ""
-        used = f"the {baseline} baseline"
-        used = (
-            f"Counted as an average target; {used} has {1 - weight:.0%} of the weight."
-            if weight
-            else f"Predicted by {used}."
-        )
+        used = "Counted as an average target." if weight else f"Predicted by the {baseline} baseline."
+        used += f" The {baseline} baseline has {1 - weight:.0%} of the weight." * bool(0 < weight < 0.995)
         return f"No encoding for {', '.join(lost)}: {self.encoding.lacking}. {used}"
 
 

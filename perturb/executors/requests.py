@@ -117,12 +117,19 @@ def _cells(line: str) -> list[str]:
     return [text for cell in next(csv.reader([line], delimiter=mark, skipinitialspace=True)) if (text := cell.strip())]
 
 
+def _words(label: str, vocabulary: Vocabulary) -> list[str]:
+    """Spaces part names too, but only those of the screen's targets, since a drug's name may have several words."""
+    words, known = re.sub(r"\s*\+\s*", "+", label).split(), set(map(str.casefold, vocabulary.targets))
+    apart = label.casefold() not in known and all(known >= set(word.casefold().split("+")) for word in words)
+    return words if words and apart else [label]
+
+
 def _list(lines: list[str], path: Path, vocabulary: Vocabulary) -> list[str]:
     """One to a line, or all on one line."""
     lines = [BULLET.sub("", re.sub(r"\s+#.*", "", line)) for line in lines]
     joins = set(vocabulary.naming.separators) & set(",;")
     rows = [[line.strip('"')] if line in vocabulary.targets or joins & set(line) else _cells(line) for line in lines]
-    labels = [label for row in rows for label in row]
+    labels = [each for row in rows for label in row for each in _words(label, vocabulary)]
     amounts = [label for label in labels if re.fullmatch(r"[\d.]+", label) and label not in vocabulary.targets]
     if (len(rows) > 1 and max(map(len, rows)) > 1) or amounts:
         columns = ",".join(["perturbation", *vocabulary.levels])

@@ -17,6 +17,8 @@ from ...study.files import building, reading, replacing, write_text
 from ...study.stored import read_record
 from ...study.workspace import FORMAT
 from .. import compiler
+from ..conditions import Condition
+from ..matrix import opened
 from ..naming import parts
 from ..recipe import Recipe
 from . import job, local
@@ -60,7 +62,7 @@ class SavedModel:
     @classmethod
     def open(cls, design: Design) -> Self:
         """Its script must be one that was approved, even if the design's has changed since."""
-        folder, again = design.results / "model", f"Run `cellwright autorun {design.folder}`"
+        folder, again = design.results / "model", f"Run {design.command('autorun')}"
         if not (card := read_record(folder / "card.json", Card, f"{again} to write it anew.")):
             raise InputError(f"{design.folder} has no trained model. {again} first.")
         if card.format > FORMAT:
@@ -84,7 +86,14 @@ class SavedModel:
             write_text(asked := Path(folder, "requests.csv"), requests.to_csv(index=False, lineterminator="\n"))
             job.predict(self.script, self.trusted, self.design.results / "model" / "state", asked, draft, terms)
             _check(draft, requests)
-            return [*self._strangers(requests), *notes_of(draft)]
+            return [*self._outdated(), *self._strangers(requests), *notes_of(draft)]
+
+    def _outdated(self) -> list[str]:
+        record = gates.script_record(self.design)
+        now = gates.hash_of(self.design, "script"), gates.hash_of(self.design, "plan")
+        if record and now == (gates.sha256(self.script.encode()), record.plan_hash):
+            return []
+        return ["The plan or the script has changed since this model was trained. `cellwright autorun` trains anew."]
 
     def _strangers(self, requests: pd.DataFrame) -> list[str]:
         """Targets that the screen does not have may be meant, or mistyped."""
@@ -96,13 +105,28 @@ class SavedModel:
 
 def notes_of(predictions: Path) -> list[str]:
     """What a script has said in the column `note`, such as that a target could not be encoded."""
-    import h5py
-    from anndata.io import read_elem
-
-    with h5py.File(predictions) as file:
-        obs: Any = read_elem(file["obs"])  # pyright: ignore[reportArgumentType]
+    obs = _obs(predictions)
     said = zip(obs["perturbation"], obs["note"], strict=True) if "note" in obs else ()
     return list(dict.fromkeys(f"{name}: {note[:500]}" for name, note in said if isinstance(note, str) and note.strip()))
+
+
+def weight_in(predictions: list[Path]) -> float | None:
+    """The mean share that a recipe's own family has in these, if the script says. The rest is a baseline."""
+    weights = pd.concat([_obs(path).reindex(columns=["model_weight"]) for path in predictions])["model_weight"]
+    return None if np.isnan(mean := pd.to_numeric(weights, errors="coerce").mean()) else float(mean)
+
+
+def holds_predictions(path: Path) -> bool:
+    """They have a row for each condition, where a screen has many cells."""
+    obs = _obs(path)
+    return "perturbation" in obs and not obs.filter(Condition._fields).duplicated().any()
+
+
+def _obs(path: Path) -> Any:
+    from anndata.io import read_elem
+
+    with opened(path) as file:
+        return read_elem(file["obs"])
 
 
 def _check(path: Path, requests: pd.DataFrame) -> None:

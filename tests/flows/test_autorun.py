@@ -75,7 +75,10 @@ def test_a_recipe_is_trained_scored_saved_and_used(prefect, tmp_path):
     page = (design.results / "report.html").read_text()
     assert "a &lt;b&gt;diffusion" in page and f"No encoding for {split['test'][0]}" in page
 
-    design.inputs.data.unlink()
+    assert "family has 0% of the weight" in done.stdout  # nothing tells one unseen drug from another
+    moved = design.inputs.data.rename(tmp_path / "moved.h5ad")
+    with pytest.raises(InputError, match="If they have moved"):
+        for_autorun(tmp_path)
     (tmp_path / "wanted.csv").write_text(f"Drug;Dose\n{split['train'][0].lower()};0,5\nAspirin;1\n")
     done = cellwright("predict", tmp_path, "--perturbations", tmp_path / "wanted.csv")
     assert done.returncode == 0 and "No encoding for Aspirin" in done.stdout, done.stderr
@@ -85,6 +88,9 @@ def test_a_recipe_is_trained_scored_saved_and_used(prefect, tmp_path):
         [name, dose, line] for name, dose in ((split["train"][0], 0.5), ("Aspirin", 1)) for line in ("A549", "K562")
     ]
 
+    assert for_predicting(tmp_path, tmp_path / "wanted.csv", design.results / "predictions.h5ad")
+    with pytest.raises(InputError, match="holds other data"):
+        for_predicting(tmp_path, tmp_path / "wanted.csv", moved)
     with (design.results / "model" / "result.py").open("a") as saved:
         saved.write("# edited")
     with pytest.raises(InputError, match="not a script that is approved"):
@@ -121,6 +127,8 @@ def test_another_split_is_exploratory_and_nothing_is_trained_twice(prefect, tmp_
     predicted = predict(str(tmp_path), str(tmp_path / "wanted.txt"), str(tmp_path / "new.h5ad"))
     assert anndata.read_h5ad(predicted.path).X[0] == pytest.approx(values.mean().to_numpy(), rel=1e-4)
     assert predicted.lines[1].startswith('"GEEN3" is not in the screen. Closest: "GENE3"')
+    design.script.write_text("# another")
+    assert "has changed since this model" in predict(str(tmp_path), str(tmp_path / "wanted.txt")).lines[1]
 
 
 def test_a_script_that_looks_for_the_data_fails_and_leaves_no_results(prefect, tmp_path):

@@ -165,6 +165,19 @@ def test_true_predictions_in_any_form_have_no_error(tmp_path, name):
     assert_same(found["model"], {"mse": 0, "pearson_delta": 1, "discrimination_l1": 1})
 
 
+def test_changes_from_control_are_not_scored_without_a_remark(tmp_path):
+    cells = anndata.read_h5ad(screen := write_screen(tmp_path / "s.h5ad", cells=900, genes=30))
+    means = logged(cells).groupby(cells.obs["perturbation"], observed=True).mean()
+    for shift, remarks in ((0, 0), (means.loc["control"], 1)):
+        (means.loc[["GENE1", "GENE2"]] - shift).to_csv(tmp_path / "p.csv")
+        assert " ".join(evaluate(screen, tmp_path / "p.csv")[0].notes).count("changes from control") == remarks
+
+
+def test_the_usual_test_keeps_its_baseline_when_it_is_named(data):
+    (usual,) = evaluate(norman := next(data.glob("perturbation/*[nN]orman*.h5ad")))
+    assert evaluate(norman, test=",".join(each.perturbation for each in usual.conditions)) == [usual]
+
+
 def test_one_perturbation_may_head_a_column_of_genes(tmp_path):
     table(cells := cells_of(LABELS)).loc[["C"]].T.to_csv(tmp_path / "p.csv")
     (run,) = evaluate(saved(tmp_path / "s.h5ad", cells), tmp_path / "p.csv")

@@ -90,6 +90,7 @@ def test_proteins_beside_genes_get_a_centred_log_ratio(opened):
         ("condition", ["ctrl", "A+ctrl", "ctrl+A", "B+A", "A+B"], "A A+B"),
         ("target_gene", ["non-targeting", "NKX2-1", "NKX2-5", "NT5E", "B"], "B NKX2-1 NKX2-5 NT5E"),
         ("perturbation", ["NTg1", "NTg2", "STAT1g1", "STAT1g2", "JAK2g1"], "JAK2 STAT1"),
+        ("cytokine", ["PBS", "IL-2", "IL-4", "IL-6", "CXCL-1", "CXCL-2"], "CXCL-1 CXCL-2 IL-2 IL-4 IL-6"),
         ("guide_id", ["non-targeting_1", "G1_1", "G1_2", "G2_1", "G2_2"], "G1 G2"),
         ("guide_identity", ["NegCtrl0_NegCtrl1__NegCtrl0_NegCtrl1", "A_NegCtrl0__A_NegCtrl0", "B_A__B_A"], "A A+B"),
         ("gene", ["NT", "A", "B", "B/A"], "A A+B B"),
@@ -141,6 +142,12 @@ def test_targets_are_found_by_symbol_where_genes_have_ids(opened):
     cells.var = pd.DataFrame({"gene_name": cells.var_names}, index=[f"ENSG0{number}.3" for number in range(8)])
     screen = opened(cells)
     assert (screen.profile.measured_targets, list(screen.var.iloc[1])) == (3, ["G1", "ENSG01.3"])
+
+
+def test_measured_genes_are_never_taken_for_guides(tmp_path):
+    genes = ["NKX2-1", "NKX2-5", "NKX6-1", "NKX6-2"]
+    (cells := cells_of(["control", *genes], genes=4)).var_names = genes
+    assert Screen.open(saved(tmp_path / "s.h5ad", cells)).profile.singles == genes
 
 
 def test_damaged_files(opened, tmp_path):

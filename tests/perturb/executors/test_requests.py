@@ -22,6 +22,7 @@ def read(tmp_path, text, vocabulary=GENES):
         "\ufeffPerturbations:\r\n klf1 \r\n\r\nKLF1 + CEBPA\r\nNEW\r\nKLF1\r\n",
         "# wanted\n- KLF1+ctrl\n- KLF1_CEBPA  # the pair\n- NEW\n",
         "KLF1, CEBPA+KLF1, NEW\n",
+        "KLF1 CEBPA + klf1, NEW\n",
         '"KLF1",\n"CEBPA+KLF1",\n"NEW"',
         ',guide_call,why\n0,KLF1,"a, b"\n1,CEBPA+KLF1,\n2,NEW,\n,,\n',
         "Our list\n\nwhy\tGene\nx\tKLF1\ny\tCEBPA+KLF1\nz\tNEW\n",
