@@ -1,6 +1,7 @@
 """The `inspect` command."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -22,6 +23,7 @@ def inspect(
 def _screen(file: Path) -> tuple[dict[str, Any], list[str]] | None:
     if file.suffix.lower() != ".h5ad":
         return None
+    sys.modules.setdefault("dask", None)  # pyright: ignore  # or anndata loads it, in a quarter of this command's time
     from ..perturb import survey
 
     if not survey.is_screen(file):

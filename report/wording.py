@@ -77,10 +77,11 @@ def _found(analysis: Analysis, outcomes: Outcomes) -> str:
     found, timed = sum(row.found for row in rows), isinstance(endpoint, Survival)
     outcome = "the time to the event" if timed and len(analysis.endpoints) == 1 else endpoint.name
     events = f" with {endpoint.events:,} events" * timed
-    return (
-        f"{found or 'None'} of {len(rows):,} parameters {'are' if found > 1 else 'is'} associated with "
-        f"{outcome} (false discovery rate {LEVEL:.0%}), in {len(outcomes):,} patients{events}."
-    )
+    subject = f"{found or 'None'} of {len(rows):,} parameters {'are' if found > 1 else 'is'}"
+    if len(rows) == 1:
+        subject = f"The one parameter is{'' if found else ' not shown to be'}"
+    whom = f"{len(outcomes):,} patients{events}"
+    return f"{subject} associated with {outcome} (false discovery rate {LEVEL:.0%}), in {whom}."
 
 
 def _sureness(run: Run, analysis: Analysis, looks: list[Look]) -> str:

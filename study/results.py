@@ -35,11 +35,10 @@ class Patients(NamedTuple):
 
 
 def write_measurements(study: Study, run: Run, table: Patients) -> None:
-    """Statistics and exports of an earlier table go first, so that they can never be taken for this one's."""
+    """Statistics of an earlier table go first, so that they can never be taken for this one's."""
     for stale in (*(f"{name}.csv" for name in STATISTICS), "report.html"):
         (study.results / stale).unlink(missing_ok=True)
-    for exported in ("spark", "anndata", "qupath", "figures"):
-        shutil.rmtree(study.results / exported, ignore_errors=True)
+    shutil.rmtree(study.results / "figures", ignore_errors=True)
     rows = ([patient, *row] for patient, row in zip(table.patients, table.values.tolist(), strict=True))
     write_csv(study.results / "patients.csv", ["patient", *table.parameters], rows)
     rows = ([getattr(parameter, column) for column in PARAMETER_COLUMNS] for parameter in run.parameters)

@@ -13,10 +13,14 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def write_csv(path: Path, header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
-    """Writes a table whose text a spreadsheet will not run as a formula. NaN and None are left empty."""
+    write_text(path, csv_text(header, rows))
+
+
+def csv_text(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
+    """A table whose text a spreadsheet will not run as a formula. NaN and None are left empty."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_entry, row) for row in (header, *rows))
-    write_text(path, text.getvalue())
+    return text.getvalue()
 
 
 def write_records(path: Path, kind: Any, records: Iterable[object]) -> None:

@@ -74,7 +74,7 @@ def verify(bench: Bench, cohort: Cohort, run: Run) -> tuple[Run, Patients]:
         }
         complete = run.model_copy(update={"parameters": judged, **facts})
         _say_what_is_dropped(last_run(bench.study), complete)
-        store_patches(bench.study, patches)
+        store_patches(bench.study, complete, patches)
         write_measurements(bench.study, complete, table)
         log.info("Parameters: %d of %d verified", len(complete.verified), len(judged))
         return complete, table

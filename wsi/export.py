@@ -1,7 +1,10 @@
 """Patch-level results: stored as Parquet, and written from that for other tools."""
 
+import filecmp
+import logging
 import math
 import re
+import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -12,21 +15,30 @@ import pyarrow.parquet
 
 from ..study.errors import InputError
 from ..study.files import building, digest, replacing, write_h5ad
+from ..study.progress import tracked
 from ..study.records import Parameter, Run, SlideRecord
 from ..study.results import read_run
-from ..study.spreadsheets import write_csv
+from ..study.spreadsheets import csv_text
 from ..study.workspace import Study
 from .parameters import BOX, PLACE, PatchTable
 
+log = logging.getLogger("cellwright")
 
-def store_patches(study: Study, table: PatchTable) -> None:
+
+def store_patches(study: Study, run: Run, table: PatchTable) -> None:
+    """Exports stay only if all that they were made from is the same."""
     slide = np.repeat(np.arange(len(table.slides)), [each.patches for each in table.slides])
     names = [pa.array([getattr(each, field) for each in table.slides]).take(slide) for field in ("name", "patient")]
     patch = np.concatenate([np.arange(each.patches) for each in table.slides])
     columns = [*names, patch, *table.geometry.T, *table.values.T]
-    with replacing(study.results / "patches.parquet") as draft:
-        stored = pa.table(columns, [*PLACE, *(column.name for column in table.columns)])
+    about = {"run": digest([each.model_dump() for each in run.parameters], [each.um_per_px for each in run.slides])}
+    with replacing(path := study.results / "patches.parquet") as draft:
+        stored = pa.table(columns, [*PLACE, *(column.name for column in table.columns)], metadata=about)
         pyarrow.parquet.write_table(stored, draft, use_dictionary=False)
+        exports = [folder for kind in WRITERS if (folder := study.results / kind).exists()]
+        for folder in () if path.exists() and filecmp.cmp(draft, path, shallow=False) else exports:
+            log.info("Removing %s, which was exported from other measurements", folder)
+            shutil.rmtree(folder)
 
 
 def export(study: Study, kind: str) -> Path:
@@ -43,10 +55,11 @@ def _spark(run: Run, patches: pa.Table, folder: Path) -> None:
     for name, parameter in _parameters(run).items():
         by_measure.setdefault(parameter.measure, []).append(name)
     for _, name, rows in _by_slide(run, patches):
-        columns = rows.to_pydict()
+        columns, own = rows.to_pydict(), folder / name
+        own.mkdir(exist_ok=True)
         for measure, names in by_measure.items():
             values = zip(columns["patch"], *(columns[name] for name in names), strict=True)
-            write_csv(folder / name / f"{measure}.csv", ["PATCH_ID", *names], values)
+            (own / f"{measure}.csv").write_text(csv_text(["PATCH_ID", *names], values), encoding="utf-8")
 
 
 def _anndata(run: Run, patches: pa.Table, folder: Path) -> None:
@@ -96,7 +109,7 @@ def _parameters(run: Run) -> dict[str, Parameter]:
 def _by_slide(run: Run, patches: pa.Table) -> Iterator[tuple[SlideRecord, str, pa.Table]]:
     """With a name for its files: its own, where that is a safe one."""
     first = 0
-    for slide in run.slides:
+    for slide in tracked(run.slides, "Exporting", len(run.slides)):
         safe = re.sub(r"[^\w .+-]|^\.", "_", slide.name)[:150]
         yield (
             slide,

@@ -65,7 +65,7 @@ def test_measure_code_and_associate(tmp_path, stack, box):
         "verified",
         "reason",
     ]
-    assert "1 of 1 parameters is associated" in cellwright("associate", study).stdout
+    assert "The one parameter is associated" in cellwright("associate", study).stdout
     assert list(results(study, "associations"))[:7] == ["n", "events", "effect", "ci_low", "ci_high", "p", "q"]
     assert cellwright("measure", study, "--code", "nosy.py", cwd=tmp_path).returncode == 1
     assert (study / "results" / "associations.csv").exists()
@@ -99,5 +99,7 @@ def test_a_prefect_server_that_is_set_must_answer(tmp_path):
 def test_a_screen_is_inspected_without_the_slow_libraries(tmp_path):
     screen = saved(tmp_path / "s.h5ad", cells_of(["control", "A", "B"]))
     done = cellwright("inspect", screen, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-    assert "18 cells by 8 genes" in done.stdout and not re.search(r"\| +(numba|prefect|shapely)$", done.stderr, re.M)
+    assert "18 cells by 8 genes" in done.stdout and not re.search(
+        r"\| +(dask.array|numba|prefect|shapely)$", done.stderr, re.M
+    )
     assert json.loads(cellwright("inspect", screen, "--json").stdout)["singles"] == ["A", "B"]

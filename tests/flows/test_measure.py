@@ -41,12 +41,8 @@ def test_patches_are_stored_and_exported(study):
     ).area_mm2.sum()
     np.testing.assert_allclose(means, results(study, "patients")[f"{name}__mean"])
     shutil.rmtree(study / ".cellwright")
-    assert [cellwright("export", study, kind).returncode for kind in ("spark", "anndata", "qupath", "pdf")] == [
-        0,
-        0,
-        0,
-        2,
-    ]
+    statuses = [cellwright("export", study, kind).returncode for kind in ("spark", "anndata", "qupath", "pdf")]
+    assert statuses == [0, 0, 0, 2]
 
     own = patches[patches.slide == "P003"]
     table = pd.read_csv(study / f"results/spark/P003/{name}.csv", float_precision="round_trip")
@@ -59,6 +55,12 @@ def test_patches_are_stored_and_exported(study):
     tiles = json.loads((study / "results/qupath/P003.geojson").read_text())["features"]
     assert [tile["properties"]["measurements"][name] for tile in tiles] == own[name].tolist()
     assert read_cells(study / "results/qupath/P003.geojson")[0].x.tolist() == [400, 1200, 400, 1200]
+
+    measure(str(study), panel=True)
+    assert (study / "results/qupath/P003.geojson").exists()
+    (study / "slides/P003.geojson").unlink()
+    measure(str(study), panel=True)
+    assert not (study / "results/qupath").exists()
 
 
 def test_the_panel_for_seven_classes():
