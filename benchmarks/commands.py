@@ -1,17 +1,20 @@
 """Times every command by the clock, on a small and a large input, with a scripted model that takes 2 s a call.
 
 Usage: commands.py FOLDER small|large. The large cohort is 1,000 slides by about 500 measures, and the large screen
-is 100,000 cells by 20,000 genes.
+is 100,000 cells by 20,000 genes. `literature fetch` and `demo` need downloads, so neither is here.
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import anndata
 import numpy as np
 import pandas as pd
 
@@ -19,10 +22,12 @@ from cellwright.perturb.simulate import write_screen
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from support.panel import scripted
+from support.processes import free_port, started
 from support.provider import Provider, agreeable
 
-SIZES = {"small": (40, 500, 4, 3000, 200), "large": (1000, 2000, 12, 100_000, 20_000)}
+SIZES = {"small": (40, 500, 4, 3000, 200, 20), "large": (1000, 2000, 12, 100_000, 20_000, 1000)}
 CALL_SECONDS = 2
+ROOT = Path(__file__).parents[1]
 STUDY = """question = "What predicts survival?"
 [cohort]
 cells = "slides/*.parquet"
@@ -53,20 +58,75 @@ def write_cohort(folder: Path, slides: int, cells: int, classes: int) -> None:
     pd.DataFrame(rows, columns=["patient", "time", "event", "age"]).to_csv(folder / "clinical.csv", index=False)
 
 
-def timed(*command: object) -> None:
-    start, program = time.monotonic(), [Path(sys.executable).with_name("cellwright")] * (command[0] != sys.executable)
-    done = subprocess.run([*program, *map(str, command)], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    said = next((line for line in done.stdout.splitlines() if line.strip()), "")
-    print(f"{time.monotonic() - start:6.1f} s  {' '.join(map(str, command))[:44]:44} {said[:110]}", flush=True)
+def write_papers(path: Path, papers: int) -> None:
+    """Each has twelve sentences of this manual's words."""
+    rng, words = np.random.default_rng(8), re.findall(r"[a-z]+", (ROOT / "docs" / "statistics.md").read_text("utf-8"))
+    texts = (". ".join(map(" ".join, rng.choice(words, (12, 16)))) for _ in range(papers))
+    path.write_text("".join(json.dumps({"_id": name, "text": text}) + "\n" for name, text in enumerate(texts)))
+
+
+def report(start: float, command: Iterable[object], said: str) -> None:
+    print(f"{time.monotonic() - start:6.1f} s  {' '.join(map(str, command))[:44]:44} {said.strip()[:110]}", flush=True)
+
+
+def timed(*command: object, program: str = "cellwright") -> None:
+    start = time.monotonic()
+    done = subprocess.run([Path(sys.executable).with_name(program), *map(str, command)], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    report(start, command, done.stdout.strip().partition("\n")[0])
+
+
+def biomarkers() -> None:
+    timed("--help")
+    for name in ("study/slides/P0.parquet", "slide.h5ad"):
+        timed("inspect", name, "--um-per-px", 1)
+    timed("init", "study", "--um-per-px", 1)
+    Path("study/study.toml").write_text(STUDY)
+    timed("doctor", "study")
+    timed("measure", "study", "--panel")
+    for command in ("associate", "confirm", "reprocess"):
+        timed(command, "study")
+    timed("-c", API, "study", program="python")
+    for kind in ("anndata", "qupath", "spark"):
+        timed("export", "study", kind)
+    served()
+    timed("discover", "study", "--ideas", "ideas.txt")
+    timed("check", "study/measures/fraction_type0.py")
+
+
+def served() -> None:
+    start, port = time.monotonic(), free_port()
+    with started(["cellwright", "serve", "--port", port], stdout=subprocess.PIPE, text=True) as server:
+        report(start, ["serve"], server.stdout.readline())
+        os.environ["PREFECT_API_URL"] = f"http://127.0.0.1:{port}/api"
+        run = "deployment", "run", "reprocess/cellwright", "-p", f"study={Path('study').resolve()}"
+        timed(*run, "--watch", "--watch-interval", 1, program="prefect")
+        timed("deploy", "--pool", "lab")
+        del os.environ["PREFECT_API_URL"]
+
+
+def models() -> None:
+    timed("inspect", "screen.h5ad")
+    timed("evaluate", "screen.h5ad")
+    for _ in ("plan", "script"):
+        timed("design", "screen.h5ad", "--task", "task.txt", "--out", "model")
+        timed("approve", "model")
+    timed("autorun", "model")
+    Path("wanted.txt").write_text("\n".join(json.loads(Path("model/plan.json").read_text())["splits"][0]["test"]))
+    timed("predict", "model", "--perturbations", "wanted.txt")
+    timed("reject", "model")
+    timed("revise", "model", "--comment", "Again.")
 
 
 def main(folder: Path, size: str) -> None:
-    slides, cells, classes, screened, genes = SIZES[size]
+    slides, cells, classes, screened, genes, papers = SIZES[size]
     folder.mkdir(parents=True)
     os.chdir(folder)
     write_cohort(Path("study"), slides, cells, classes)
+    slide = pd.read_parquet("study/slides/P0.parquet").rename(index=str)
+    anndata.AnnData(obs=slide[["class"]], obsm={"spatial": slide[["x", "y"]].to_numpy()}).write_h5ad("slide.h5ad")
     write_screen(Path("screen.h5ad"), "genetic", cells=screened, genes=genes, seed=8)
+    write_papers(Path("papers.jsonl"), papers)
     Path("task.txt").write_text("Predict pairs.")
     Path("ideas.txt").write_text("Fraction of Type0 cells")
     panel, debating = scripted(rating=lambda *_: 7), list[float]()
@@ -83,26 +143,11 @@ def main(folder: Path, size: str) -> None:
         os.environ.update(
             CELLWRIGHT_MODEL="openai/scripted", CELLWRIGHT_BASE_URL=provider.url, CELLWRIGHT_MAX_ROUNDS="4"
         )
-        timed("--help")
-        timed("inspect", "study/slides/P0.parquet", "--um-per-px", 1)
-        timed("init", "study", "--um-per-px", 1)
-        Path("study/study.toml").write_text(STUDY)
-        timed("doctor", "study")
-        timed("measure", "study", "--panel")
-        for command in ("associate", "confirm", "reprocess"):
-            timed(command, "study")
-        timed(sys.executable, "-c", API, "study")
-        timed("export", "study", "anndata")
-        timed("discover", "study", "--ideas", "ideas.txt")
-        timed("check", "study/measures/fraction_type0.py")
-        timed("inspect", "screen.h5ad")
-        timed("evaluate", "screen.h5ad")
-        for _ in ("plan", "script"):
-            timed("design", "screen.h5ad", "--task", "task.txt", "--out", "model")
-            timed("approve", "model")
-        timed("autorun", "model")
-        Path("wanted.txt").write_text("\n".join(json.loads(Path("model/plan.json").read_text())["splits"][0]["test"]))
-        timed("predict", "model", "--perturbations", "wanted.txt")
+        os.environ["PREFECT_HOME"] = str(folder.with_name("prefect"))
+        biomarkers()
+        models()
+    timed("literature", "index", "papers.jsonl", "--library", "library")
+    timed("literature", "search", "permutation test of a hazard", "--library", "library")
     print("Rounds of the debate, the first with start-up:", np.diff(sorted(debating)[::9]).round(1), "s")
 
 
