@@ -1,5 +1,6 @@
 """Checks that take a moment and come before any long work, Prefect's start included."""
 
+import shlex
 import socket
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from ..agents.models import open_model
 from ..outcomes.clinical import Clinical
 from ..study.errors import CellwrightError, InputError
 from ..study.records import Idea, Measure
-from ..study.results import require_measurements
+from ..study.results import read_run
 from ..study.workspace import Study
 from ..wsi import catalogue
 from ..wsi.sources import Sources
@@ -61,7 +62,11 @@ def functions(study: Study, panel: bool, code: list[str]) -> list[Measure]:
 def for_association(folder: str | Path) -> Study:
     study = Study.open(folder)
     Clinical(study)
-    require_measurements(study)
+    if (run := read_run(study)).measuring_key not in ("", Sources(study).measuring_key(run.slides)):
+        raise InputError(
+            "What is measured has changed: [cohort], [classes], [compartments] or [groups] in study.toml, or a "
+            f"slide's patient or scale in a table. Run `cellwright reprocess {shlex.quote(str(study.folder))}` first."
+        )
     return study
 
 

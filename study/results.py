@@ -1,7 +1,6 @@
 """The files in a study's `results/`."""
 
 import json
-import shlex
 import shutil
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -58,29 +57,21 @@ def write_measurements(study: Study, run: Run, table: Patients) -> None:
     write_text(study.results / "run.json", run.model_dump_json(indent=1))
 
 
-def require_measurements(study: Study) -> None:
-    if not all((study.results / name).exists() for name in ("run.json", "patients.csv", "patches.parquet")):
-        raise InputError(
-            f"{study.folder} has no measurements yet. Run `cellwright discover` or `cellwright measure` first."
-        )
-
-
 def last_run(study: Study) -> Run:
     """An empty one if nothing has been measured."""
     return read_record(study.results / "run.json", Run, "Remove it, and measure again.") or Run()
 
 
 def read_run(study: Study) -> Run:
-    require_measurements(study)
+    if not all((study.results / name).exists() for name in ("run.json", "patients.csv", "patches.parquet")):
+        raise InputError(
+            f"{study.folder} has no measurements yet. Run `cellwright discover` or `cellwright measure` first."
+        )
     return last_run(study)
 
 
 def read_measurements(study: Study) -> tuple[Run, Patients]:
-    if (run := read_run(study)).measuring_key not in ("", study.settings.measuring_key):
-        raise InputError(
-            "study.toml has changed what is measured, in [cohort], [classes], [compartments] or [groups]. "
-            f"Run `cellwright reprocess {shlex.quote(str(study.folder))}` first."
-        )
+    run = read_run(study)
     table = read_table(study.results / "patients.csv", ["patient"])
     names, columns = [parameter.parameter for parameter in run.parameters], set(table.columns)
     if absent := [name for name in names if name not in columns]:

@@ -6,7 +6,6 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import Field, field_validator, model_validator
 
 from .agency import Agency, IdeaRole
-from .files import digest
 from .sections import Count, Name, Positive, Section, Share, Texts
 
 Creativity = Literal["basic", "advanced", "creative", "visionary"]
@@ -184,9 +183,3 @@ class Settings(Agency):
     scheduler: str | None = None
     schedule: str | None = None
     timezone: str = "UTC"
-
-    @property
-    def measuring_key(self) -> str:
-        """Of all that decides the patient table, apart from the files and the functions."""
-        cohort = self.cohort.model_dump(exclude=OF_OUTCOMES, exclude_defaults=True)
-        return digest(cohort, self.classes, self.compartments, self.groups)

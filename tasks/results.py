@@ -24,6 +24,7 @@ from ..wsi.cohort import Cohort, vocabulary_of
 from ..wsi.export import store_patches
 from ..wsi.measuring import Bench
 from ..wsi.panel import panel_measures
+from ..wsi.sources import Sources
 from ..wsi.zones import ZONES
 from . import artifacts, slides, stage
 from .workers import Workers
@@ -63,7 +64,7 @@ def verify(bench: Bench, cohort: Cohort, run: Run) -> tuple[Run, Patients]:
         names = [f"{patches.columns[place].name}__mean" for place in sound]
         zones = [parameters.aggregated(patches, zone)[:, sound] for zone in ZONES if patches.zones]
         facts = {
-            "measuring_key": bench.study.settings.measuring_key,
+            "measuring_key": Sources(bench.study).measuring_key(cohort.slides),
             "slides": cohort.slides,
             "missing": cohort.missing,
             "outliers": cohort.outliers,

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 
 from ..report.quality import write_contact_sheet
-from ..study.errors import listed
 from ..study.files import size
 from ..study.records import Measure, Parameter, SlideRecord
 from ..study.results import Patients
@@ -45,8 +44,7 @@ def import_cohort(study: Study, workers: Workers, *, unattended: bool = False) -
         log.info("Slides left out as %s: %d", reason, count)
     cells, patients = sum(slide.cells for slide in cohort.slides), len({slide.patient for slide in cohort.slides})
     log.info("Cohort: %s cells on %d slides of %d patients", f"{cells:,}", len(cohort.slides), patients)
-    if followed := catalogue.follow_groups(study.measures, cohort.vocabulary):
-        log.info("Saved functions that now follow the changed [groups]: %s", listed(followed, 3))
+    catalogue.follow_groups(study.measures, cohort.vocabulary)
     sheet = run("quality control", partial(write_contact_sheet, study, cohort))
     for name, remarks in list(cohort.outliers.items())[:NAMED_OUTLIERS]:
         log.warning("Check %s: %s", name, remarks[0])

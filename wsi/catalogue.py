@@ -2,6 +2,7 @@
 
 import ast
 import json
+import logging
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -17,6 +18,8 @@ from ..study.stored import write_record
 from . import specs
 from .spark.running import FUNCTION
 from .vocabulary import Vocabulary
+
+log = logging.getLogger("cellwright")
 
 
 def from_spec(spec: specs.Spec, **origin: str) -> Measure:
@@ -57,24 +60,26 @@ def record_vetoes(folder: Path, name: str, vetoes: dict[str, str]) -> None:
     write_text(record, _record(record).model_copy(update={"vetoes": vetoes}).model_dump_json(indent=1))
 
 
-def follow_groups(folder: Path, vocabulary: Vocabulary) -> list[str]:
-    """Compiles anew each unedited spec whose groups have other members now, and returns their names."""
-    followed = []
-    for file in sorted(folder.glob("*.py")):
-        record = file.with_suffix(".json")
-        if not (record.exists() and (saved := _record(record)).spec and (spec := specs.parse(saved.spec)).groups):
+def follow_groups(folder: Path, vocabulary: Vocabulary) -> None:
+    """Compiles anew each saved spec whose groups have other members now, or says that it cannot."""
+    for record in sorted(folder.glob("*.json")):
+        try:
+            saved, code = _record(record), read_text(file := record.with_suffix(".py"))
+        except InputError:  # it is reported if the function is used
+            continue
+        if not saved.spec or not (spec := specs.parse(saved.spec)).groups:
             continue
         try:
-            current = spec.resolve(vocabulary)
-        except ValueError:  # a group is gone, or the two now overlap, so the function keeps its own
+            if (current := spec.resolve(vocabulary)).groups == spec.groups:
+                continue
+            if code not in (saved.code, current.code()):
+                raise ValueError("You have edited it.")
+        except ValueError as reason:
+            log.warning("%s does not follow the changed [groups]. %s", file.name, reason)
             continue
-        if current.groups != spec.groups and read_text(file) in (saved.code, current.code()):
-            write_text(file, current.code())
-            write_record(
-                record, Measure, saved.model_copy(update={"code": current.code(), "spec": current.model_dump()})
-            )
-            followed.append(file.stem)
-    return followed
+        write_text(file, current.code())
+        write_record(record, Measure, saved.model_copy(update={"code": current.code(), "spec": current.model_dump()}))
+        log.info("%s now follows the changed [groups]", file.name)
 
 
 def load(file: Path) -> Measure:

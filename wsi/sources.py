@@ -12,6 +12,9 @@ from typing import NamedTuple
 
 from ..outcomes import barcodes
 from ..study.errors import InputError
+from ..study.files import digest
+from ..study.records import SlideRecord
+from ..study.settings import OF_OUTCOMES
 from ..study.tables import Table, plain, read_table
 from ..study.workspace import Study
 from .readers import may_state_scale, stem
@@ -74,6 +77,13 @@ class Sources:
 
     def listing(self, slide: str) -> Listing:
         return self._listings.get(_key(slide), Listing())
+
+    def measuring_key(self, slides: Iterable[SlideRecord]) -> str:
+        """Of all that decides the patient table of these slides, apart from their files and the functions."""
+        settings = self.study.settings
+        cohort = settings.cohort.model_dump(exclude=OF_OUTCOMES, exclude_defaults=True)
+        listings = [self.listing(slide.name) for slide in slides]
+        return digest(cohort, settings.classes, settings.compartments, settings.groups, listings)
 
     def scale_of(self, slide: str, in_cells: float | None, in_image: float | None, *, needed: bool) -> float | None:
         """The scale from the slide's own files, else from the slide table, else from the study file."""

@@ -125,6 +125,16 @@ def test_edits_to_the_study_reach_the_saved_functions_and_no_stale_table_is_test
     assert "Immune means Lymphocyte." in parameter.definition and associate(str(study)).analysis.tested == 1
 
 
+def test_no_table_is_tested_once_its_slides_are_of_other_patients(tmp_path):
+    study = small_study(tmp_path)
+    cell_table().drop(columns="patient").to_csv(study / "cells.csv", index=False)
+    edit(study, lambda table: table.assign(slide=table.patient.str.replace("CASE", "SLIDE")))
+    measured(study, specs.Fraction(cells=("Lymphocyte",)))
+    edit(study, lambda table: table.assign(slide=table.slide[::-1].to_numpy()))
+    with pytest.raises(InputError, match="Run `cellwright reprocess"):
+        associate(str(study))
+
+
 def test_an_effect_that_turns_round_is_not_confirmed(tmp_path):
     study = small_study(tmp_path, rest='second_cohort = { centre = "B" }', patients=40)
     edit(study, lambda t: t.assign(centre=list("AB") * 20, os_days=t.os_days.mask(t.index % 2 == 1, 2e5 - t.os_days)))

@@ -128,6 +128,13 @@ def test_a_patient_is_found_at_the_start_of_a_slides_name(tmp_path, name, patien
     assert [sources.patient_of(slide, None, path) for path, slide in sources.files.items()] == patients
 
 
+@pytest.mark.parametrize("header", ["patient", "Code"])
+def test_a_batch_at_the_start_of_a_slides_name_is_no_patient(tmp_path, header):
+    files = {f"c/{1 + n % 2}_{n}.csv": CELLS for n in range(1, 7)}
+    table = "".join(f"{n},{1 + n % 2}\n" for n in range(1, 7))
+    assert surveyed(tmp_path, files | {"table.csv": f"{header},batch\n{table}"})[0].cohort.patient_pattern is None
+
+
 def test_names_stay_text(tmp_path):
     name, question = 'a"\\\n[limits]\x7f\x1bµ', 'Why "so"?\nseed = 1'
     cell_table(1).assign(**{"class": name}).to_csv(tmp_path / 'c"\n.csv', index=False)

@@ -74,7 +74,7 @@ def _choose(draft: Draft, folder: Path, inventory: Inventory, kind: Kind) -> str
     chosen = commonest(folder, paths := inventory.files[kind])
     stems = {stem(path.name) for path in inventory.files["cells"]}
     alike = all(stem(path.name) in stems for each in COMPANIONS for path in inventory.files[each])
-    pattern = pattern_for(folder, chosen, with_ending=not alike)
+    pattern = pattern_for(folder, chosen, with_ending=not alike or chosen[0].parent == folder)  # where tables will be
     for strays, text in (
         (set(paths) - set(chosen), f"These may also be {kind}, but one pattern cannot name them all"),
         (matches(folder, pattern) - set(paths), f"The pattern of {kind} also matches these, which should be moved"),

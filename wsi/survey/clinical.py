@@ -1,7 +1,7 @@
 """Finds the clinical table among a folder's other tables, and its likely patient and outcome columns."""
 
 import re
-from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,7 +29,7 @@ class Candidate(NamedTuple):
     patient: str | None
     matched: int  # of the cohort's patients or slides
     sheet: str | None
-    pattern: str | None  # that finds these patients in the slides' names
+    pattern: str | None = None  # that finds these patients in the slides' names
 
 
 def describe(draft: Draft, folder: Path, paths: list[Path], patients: set[str], slides: set[str]) -> bool:
@@ -75,36 +75,25 @@ def describe(draft: Draft, folder: Path, paths: list[Path], patients: set[str], 
 def _candidate(folder: Path, path: Path, sheet: str | None, patients: set[str], slides: set[str]) -> Candidate:
     """The patient's column is the one with most of the cohort's patients, or else one with a usual name."""
     table = read_table(path, [*PATIENT, *USUAL["slide"]], sheet=sheet)
-    usual, slide = table.find(*PATIENT), table.find(*USUAL["slide"])
+    known, usual, slide = {name.casefold() for name in patients}, table.find(*PATIENT), table.find(*USUAL["slide"])
     levels = {c: _levels(table, c) for c in table.columns if c != slide and table.columns.count(c) == 1}
-    patient, matched, pattern = (
-        usual,
-        len({name.casefold() for name in patients} & levels.get(usual or "", set())),
-        None,
-    )
-    for prefix, known in _readings(patients, slides):
-        shared = {column: len(known & names) for column, names in levels.items()}
-        best = max(shared, key=lambda column: (shared[column], column == usual), default=None)
-        plain = best == usual or not any(map(str.isdigit, known))  # bare numbers could match any column
-        if (
-            best
-            and 2 * shared[best] > min(len(known), len(table))
-            and (not prefix or (plain and shared[best] > matched))
-        ):
-            patient, matched, pattern = best, shared[best], prefix
-            if not prefix:
-                break
+    matched = {column: len(known & names) for column, names in levels.items()}
+    best = max(matched, key=lambda column: (matched[column], column == usual), default=None)
+    patient = best if best and 2 * matched[best] > min(len(known), len(table)) else usual
     listed_slides = set(map(stem, _levels(table, slide))) & {stem(name).casefold() for name in slides} if slide else ()
-    pattern = None if listed_slides else pattern
-    return Candidate(path.relative_to(folder).as_posix(), table, patient, matched + len(listed_slides), sheet, pattern)
+    name, count = path.relative_to(folder).as_posix(), matched.get(patient or "", 0) + len(listed_slides)
+    if not count and patients <= slides:  # the slides state no patients
+        for pattern, column in product(PREFIXES, [usual] if usual and usual in levels else levels):
+            if shared := _patients_by(pattern, slides, levels[column], len(table)):
+                return Candidate(name, table, column, shared, sheet, pattern)
+    return Candidate(name, table, patient, count, sheet)
 
 
-def _readings(patients: set[str], slides: set[str]) -> Iterator[tuple[str | None, set[str]]]:
-    """The patients as they are. Then, if they are only the slides' names, what each pattern finds in those."""
-    yield None, {name.casefold() for name in patients}
-    for prefix in PREFIXES if patients <= slides else ():
-        if all(found := [re.search(prefix, name) for name in slides]):
-            yield prefix, {match[1].casefold() for match in found if match}
+def _patients_by(pattern: str, slides: set[str], names: set[str], rows: int) -> int:
+    """Zero unless they are most of the table's rows and of what is found, since a name may start with its batch."""
+    found = {match and match[1].casefold() for match in map(re.compile(pattern).search, slides)}
+    shared = len(found & names)
+    return shared if None not in found and 2 * shared > max(rows, len(found)) else 0
 
 
 def _levels(table: Table, column: str) -> set[str]:
