@@ -33,8 +33,8 @@ def design(
     from ..study.files import read_text
     from .output import show
 
-    data = data or Design.open(out).inputs.data
-    opened, _ = preflight_design.for_design(data, read_text(task) if task else Design.open(out).inputs.task, out)
+    data = data or Design.last_inputs(out).data
+    opened, _ = preflight_design.for_design(data, read_text(task) if task else Design.last_inputs(out).task, out)
     server.ensure()
     from ..flows.design import design
 

@@ -56,6 +56,7 @@ def advance(design: Design, screen: Screen) -> gates.Gate:
     team = Team(design)
     with design.writing():
         if (planning := Planning(design, screen, team)).due:
+            design.begin_plan()
             with literature(design) as search:
                 sources = planning.read_up(search)
             analysis = planning.analyse(sources)

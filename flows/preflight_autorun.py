@@ -12,7 +12,7 @@ from ..perturb import compiler
 from ..perturb.executors.experiment import APPROVED, Experiment, Variant
 from ..perturb.executors.local import Pool
 from ..perturb.executors.requests import read_requests
-from ..perturb.executors.saved import SavedModel, holds_predictions
+from ..perturb.executors.saved import SavedModel, may_replace
 from ..perturb.executors.slurm import Cluster
 from ..perturb.recipe import GLOSSARY, Recipe
 from ..perturb.screen import Screen
@@ -76,8 +76,8 @@ def for_predicting(
     path = Path(out).expanduser().resolve() if out else design.results / "predictions.h5ad"
     if path.suffix != ".h5ad" or path.is_dir() or path == design.inputs.data:
         raise InputError(f"The predictions cannot go to {path}. Give --out a name of their own that ends in .h5ad.")
-    if out and path.exists() and not holds_predictions(path):
-        raise InputError(f"{path} holds other data, and is not overwritten. Give --out another name.")
+    if out and not may_replace(path):
+        raise InputError(f"{path} may hold other data, and is not overwritten. Remove it, or give another --out.")
     return model, requests, path
 
 

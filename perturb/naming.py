@@ -35,6 +35,7 @@ class Naming:
     controls: frozenset[str]
     separators: tuple[str, ...]
     guides: bool = False
+    whole: frozenset[str] = frozenset()  # genes that only look like guides, as NKX2-5 does
 
     @classmethod
     def infer(cls, labels: Collection[str], features: Collection[str], data: Data, where: str) -> Self:
@@ -46,10 +47,11 @@ class Naming:
             if _joins(mark, naming._targets(labels), features):
                 naming = replace(naming, separators=(*naming.separators, mark))
         naming = replace(naming, controls=_controls(labels, naming, data, where))
-        guides = (
-            _are_guides(naming._targets(labels) - naming.controls, features) if data.guides is None else data.guides
-        )
-        return replace(naming, guides=guides)
+        targets = naming._targets(labels) - naming.controls
+        if not (_are_guides(targets, features) if data.guides is None else data.guides):
+            return naming
+        genes = {*features, *(match[1] for match in map(GUIDE.fullmatch, targets) if match)}
+        return replace(naming, guides=True, whole=frozenset(filter(GUIDE.fullmatch, genes)))
 
     def canonical(self, label: str) -> str | None:
         """None for a cell that has no perturbation assigned."""
@@ -57,11 +59,13 @@ class Naming:
             return CONTROL
         if label.casefold() in UNASSIGNED:
             return None
-        targets = [piece for piece in self._pieces(label) if piece not in self.controls]
-        targets = [match[1] if self.guides and (match := GUIDE.fullmatch(each)) else each for each in targets]
+        targets = [self._target(piece) for piece in self._pieces(label) if piece not in self.controls]
         # These two would read as a combination, and as the control.
         names = {f"{each} (treated)" if each == CONTROL else each.replace("+", "plus") for each in targets}
         return "+".join(sorted(names)) or CONTROL
+
+    def _target(self, piece: str) -> str:
+        return match[1] if self.guides and piece not in self.whole and (match := GUIDE.fullmatch(piece)) else piece
 
     def _pieces(self, label: str) -> list[str]:
         """A mark in brackets or at either end, as in (+)-JQ1 and Ca2+, is part of a name."""

@@ -15,6 +15,8 @@ from .screen import Data, Splitting
 from .stored import read_record, write_record
 from .workspace import FORMAT, Workspace
 
+BEGUN = "next-inputs.json"
+
 
 class DesignSettings(Agency):
     own_roles = (*get_args(DebateRole), *get_args(DesignRole))
@@ -58,8 +60,17 @@ class Design(Workspace):
             raise InputError(f"{folder} holds no plan yet. `cellwright design DATA --task FILE --out DIR` makes one.")
         return cls.start(folder, folder / inputs.data, inputs.task)
 
+    @classmethod
+    def last_inputs(cls, folder: Path) -> Inputs:
+        """Those of a plan that was begun and not finished, or else those of the plan."""
+        return read_record(folder.expanduser() / BEGUN, Inputs, "Remove it.") or cls.open(folder).inputs
+
+    def begin_plan(self) -> None:
+        write_record(self.folder / BEGUN, Inputs, self.inputs)
+
     def keep_inputs(self) -> None:
         write_record(self.folder / "inputs.json", Inputs, self.inputs)
+        (self.folder / BEGUN).unlink(missing_ok=True)
 
     def command(self, *words: str) -> str:
         """One to run on this folder, as a message quotes it."""

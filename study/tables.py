@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -210,14 +211,23 @@ def read_cells(path: Path) -> Table:
     """Delimited text of which no name is known, so a header stays a row. Titles are told by their few cells."""
     with reading(path):
         lines = _first_lines(path)
-        last = next((line for line in reversed(lines) if line.strip()), "")
-        separator = next((mark for mark in "\t;" if mark in last), ",")
-        rows = [[] if line.startswith("#") else next(csv.reader([line], delimiter=separator)) for line in lines]
+        parted = {
+            mark: [[] if line.startswith("#") else next(csv.reader([line], delimiter=mark)) for line in lines]
+            for mark in "\t;,"
+            if max(len(cell) for line in ("", *lines) for cell in line.split(mark)) < csv.field_size_limit()
+        }
+        separator, rows = max(parted.items(), key=lambda option: _evenness(option[1]), default=(",", []))
         counts = [sum(bool(cell.strip()) for cell in row[1:]) for row in rows]  # a header's corner may be empty
         if not any(counts):
             raise InputError(f"{path.name} holds no table. Export it again, with commas between its columns.")
         first = next(number for number, count in enumerate(counts) if 2 * count > max(counts))
         return Table(path.name, _read_rows(path, first, separator, len(rows[first])), _usual_mark(separator))
+
+
+def _evenness(rows: list[list[str]]) -> tuple[int, int]:
+    """How many rows have the commonest width above one, and that width."""
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
 def _first_lines(path: Path) -> list[str]:

@@ -129,7 +129,8 @@ def _list(lines: list[str], path: Path, vocabulary: Vocabulary) -> list[str]:
     lines = [BULLET.sub("", re.sub(r"\s+#.*", "", line)) for line in lines]
     joins = set(vocabulary.naming.separators) & set(",;")
     rows = [[line.strip('"')] if line in vocabulary.targets or joins & set(line) else _cells(line) for line in lines]
-    labels = [each for row in rows for label in row for each in _words(label, vocabulary)]
+    rows = [[each for label in row for each in _words(label, vocabulary)] for row in rows]
+    labels = [label for row in rows for label in row]
     amounts = [label for label in labels if re.fullmatch(r"[\d.]+", label) and label not in vocabulary.targets]
     if (len(rows) > 1 and max(map(len, rows)) > 1) or amounts:
         columns = ",".join(["perturbation", *vocabulary.levels])

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
+import h5py
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
@@ -17,13 +18,14 @@ from ...study.files import building, reading, replacing, write_text
 from ...study.stored import read_record
 from ...study.workspace import FORMAT
 from .. import compiler
-from ..conditions import Condition
 from ..matrix import opened
 from ..naming import parts
 from ..recipe import Recipe
 from . import job, local
 from .experiment import Experiment
 from .requests import Vocabulary
+
+MARK = "cellwright-predictions"  # an attribute of the files that `predict` may replace
 
 
 class Card(BaseModel):
@@ -35,6 +37,7 @@ class Card(BaseModel):
     trained_on: list[str]
     data_fingerprint: str
     vocabulary: Vocabulary
+    plan_hash: str | None = None
 
 
 def save_model(experiment: Experiment) -> Path:
@@ -45,6 +48,7 @@ def save_model(experiment: Experiment) -> Path:
         trained_on=task.split.known(task.stage),
         data_fingerprint=experiment.screen.fingerprint,
         vocabulary=Vocabulary.of(experiment.screen),
+        plan_hash=experiment.record.plan_hash,
     )
     with building(folder := experiment.design.results / "model") as draft:
         shutil.copytree(task.job.model, draft / "state")
@@ -86,12 +90,13 @@ class SavedModel:
             write_text(asked := Path(folder, "requests.csv"), requests.to_csv(index=False, lineterminator="\n"))
             job.predict(self.script, self.trusted, self.design.results / "model" / "state", asked, draft, terms)
             _check(draft, requests)
+            with h5py.File(draft, "r+") as written:
+                written.attrs[MARK] = True
             return [*self._outdated(), *self._strangers(requests), *notes_of(draft)]
 
     def _outdated(self) -> list[str]:
-        record = gates.script_record(self.design)
-        now = gates.hash_of(self.design, "script"), gates.hash_of(self.design, "plan")
-        if record and now == (gates.sha256(self.script.encode()), record.plan_hash):
+        script, plan = gates.hash_of(self.design, "script"), gates.hash_of(self.design, "plan")
+        if script == gates.sha256(self.script.encode()) and self.card.plan_hash in (None, plan):
             return []
         return ["The plan or the script has changed since this model was trained. `cellwright autorun` trains anew."]
 
@@ -116,10 +121,11 @@ def weight_in(predictions: list[Path]) -> float | None:
     return None if np.isnan(mean := pd.to_numeric(weights, errors="coerce").mean()) else float(mean)
 
 
-def holds_predictions(path: Path) -> bool:
-    """They have a row for each condition, where a screen has many cells."""
-    obs = _obs(path)
-    return "perturbation" in obs and not obs.filter(Condition._fields).duplicated().any()
+def may_replace(path: Path) -> bool:
+    if not path.exists() or not path.stat().st_size:
+        return True
+    with opened(path) as file:
+        return MARK in file.attrs
 
 
 def _obs(path: Path) -> Any:

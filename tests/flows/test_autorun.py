@@ -89,7 +89,7 @@ def test_a_recipe_is_trained_scored_saved_and_used(prefect, tmp_path):
     ]
 
     assert for_predicting(tmp_path, tmp_path / "wanted.csv", design.results / "predictions.h5ad")
-    with pytest.raises(InputError, match="holds other data"):
+    with pytest.raises(InputError, match="may hold other data"):
         for_predicting(tmp_path, tmp_path / "wanted.csv", moved)
     with (design.results / "model" / "result.py").open("a") as saved:
         saved.write("# edited")

@@ -15,6 +15,7 @@ from cellwright.flows.design import design
 from cellwright.perturb import compiler
 from cellwright.perturb.recipe import Recipe
 from cellwright.perturb.simulate import write_screen
+from cellwright.study.design import Design
 from cellwright.study.errors import CellwrightError
 
 pytestmark = pytest.mark.usefixtures("stack", "box")
@@ -94,6 +95,7 @@ def test_a_model_that_fails_in_the_debate_costs_no_finished_call(given, provider
     with pytest.raises(CellwrightError, match=r"HTTP 429|HTTP 500|critic.*gave no usable reply"):
         design(*arguments)
     assert whole(tmp_path) and not list(tmp_path.rglob("plan.*"))
+    assert Design.last_inputs(tmp_path / "model").task == TASK
     provider.script, asked = script, len(provider.seen)
     assert "The plan awaits" in design(*arguments)[0] and len(provider.seen) == asked + 1
 

@@ -148,7 +148,7 @@ FORMS = {
     ),
     "label last.csv": lambda cells, path: table(cells).assign(perturbation=["C", "A+B"]).set_axis([0, 1]).to_csv(path),
     "titled.csv": lambda cells, path: path.write_text(
-        "My predictions\n\n" + table(cells).rename(columns=str.lower).assign(remark="new").to_csv()
+        "My predictions\n\n" + table(cells).rename(columns=str.lower).assign(remark="new; better").to_csv()
     ),
     "means.h5ad": lambda cells, path: saved(path, anndata.AnnData(table(cells))),
     "counts.h5ad": lambda cells, path: saved(

@@ -217,3 +217,11 @@ def test_init_takes_cells_with_coordinates_for_a_slide(tmp_path):
     saved(tmp_path / "s.h5ad", cells)
     init(tmp_path, 1)
     assert [path.name for path in tmp_path.glob("*.toml")] == ["study.toml"]
+
+
+def test_a_measured_gene_among_guides_keeps_its_name(tmp_path):
+    guides = [f"{gene}_{number}" for gene in ("A", "B", "C", "D", "IL-6") for number in (1, 2)]
+    (cells := cells_of(["control", *guides, "NKX2-1", "NKX2-5"], genes=3)).var_names = ["NKX2-1", "NKX2-5", "NKX6-1"]
+    screen = Screen.open(saved(tmp_path / "s.h5ad", cells))
+    assert screen.profile.singles == ["A", "B", "C", "D", "IL-6", "NKX2-1", "NKX2-5"]
+    assert screen.layout.naming.canonical("NKX6-1+IL-6+A_2") == "A+IL-6+NKX6-1"

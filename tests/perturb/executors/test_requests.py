@@ -52,6 +52,7 @@ def test_a_covariate_that_is_not_given_takes_every_level(tmp_path):
         ("", "names no perturbation"),
         ("perturbation,dose\n", "names no perturbation"),
         ("X,1\n", 'Start it with "perturbation,dose,cell_type"'),
+        ("KLF1 CEBPA\nCEBPA KLF1\n", "no known header"),
         ("what,where\nX,A549\n", "no known header"),
         ("perturbation,dose\nX,ten\n", "not a plain number"),
         ("perturbation,dose\nX,-1\n", "from 0 up"),
