@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from ..study.records import Run
+from .wording import counted
 
 STAGES = ["propose", "peer review", "generate", "separate", "format", "review", "de-duplicate", "refine", "code", "vet"]
 
@@ -27,10 +28,7 @@ def funnel(run: Run) -> list[Stage]:
             left -= sum(idea.status != "coded" and idea.decisions[-1].stage == name for idea in run.ideas)
             tokens = sum(call.prompt_tokens for call in made), sum(call.reply_tokens for call in made)
             cost = sum(call.usd for call in made), run.stage_seconds.get(name, 0)
-            stages.append(
-                Stage(
-                    name, f"{left} ideas" * (name not in STAGES[:2]), len(made), len(calls) - len(made), *tokens, *cost
-                )
-            )
-    verified = sum(parameter.verified for parameter in run.parameters)
-    return [*stages, Stage("measure", f"{len(run.parameters)} parameters"), Stage("verify", f"{verified} parameters")]
+            ideas = counted(left, "idea") * (name not in STAGES[:2])
+            stages.append(Stage(name, ideas, len(made), len(calls) - len(made), *tokens, *cost))
+    counts = {"measure": len(run.parameters), "verify": len(run.verified)}
+    return [*stages, *(Stage(name, counted(count, "parameter")) for name, count in counts.items())]
