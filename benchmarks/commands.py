@@ -7,6 +7,7 @@ is 100,000 cells by 20,000 genes. `literature fetch` and `demo` need downloads, 
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
@@ -90,6 +91,9 @@ def biomarkers() -> None:
     for kind in ("anndata", "qupath", "spark"):
         timed("export", "study", kind)
     served()
+    start = time.monotonic()
+    shutil.rmtree("study/results/spark")
+    report(start, ["removing that export, as the next new result would"], "")
     timed("discover", "study", "--ideas", "ideas.txt")
     timed("check", "study/measures/fraction_type0.py")
 
@@ -129,6 +133,7 @@ def main(folder: Path, size: str) -> None:
     write_papers(Path("papers.jsonl"), papers)
     Path("task.txt").write_text("Predict pairs.")
     Path("ideas.txt").write_text("Fraction of Type0 cells")
+    os.sync()  # or else the first commands share the machine with the writing of their inputs
     panel, debating = scripted(rating=lambda *_: 7), list[float]()
     ideas = agreeable(lambda _: {"spec": {"kind": "fraction", "cells": ["Type0"], "other": []}, "python_code": None})
 
