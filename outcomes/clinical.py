@@ -9,7 +9,8 @@ import numpy as np
 from ..study.errors import InputError, listed
 from ..study.kernel import Array
 from ..study.settings import SITE, Endpoint, Outcome, Selection
-from ..study.tables import Table, read_table
+from ..study.table_files import read_table
+from ..study.tables import Table
 from ..study.workspace import Study
 from . import barcodes, coding
 from .endpoints import Label, Outcomes, Survival

@@ -8,7 +8,7 @@ import numpy as np
 from ..study.errors import InputError, listed
 from ..study.files import digest
 from ..study.spreadsheets import write_csv
-from ..study.tables import read_table
+from ..study.table_files import read_table
 from ..study.workspace import Study
 from .clinical import Clinical, patient_key
 from .endpoints import Label

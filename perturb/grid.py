@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..study.kernel import Array
-from ..study.tables import Table, read_cells
+from ..study.table_files import read_cells
+from ..study.tables import Table
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from .files import write_text
 from .records import Contrast, Precedence, Run
 from .spreadsheets import write_csv
 from .stored import read_record
-from .tables import read_table
+from .table_files import read_table
 from .workspace import Study
 
 PARAMETER_COLUMNS = ["parameter", "idea", "definition", "unit", "verified", "reason"]

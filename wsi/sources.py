@@ -15,7 +15,8 @@ from ..study.errors import InputError
 from ..study.files import digest
 from ..study.records import SlideRecord
 from ..study.settings import OF_OUTCOMES
-from ..study.tables import Table, plain, read_table
+from ..study.table_files import read_table
+from ..study.tables import Table, plain
 from ..study.workspace import Study
 from .readers import may_state_scale, stem
 from .readers.columns import USUAL

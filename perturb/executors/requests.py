@@ -13,7 +13,8 @@ from pydantic import BaseModel
 
 from ...study.errors import InputError, closest, listed
 from ...study.files import read_text
-from ...study.tables import PARQUET, Table, plain, read_table
+from ...study.table_files import PARQUET, read_table
+from ...study.tables import Table, plain
 from ...study.workbooks import WORKBOOKS
 from ..conditions import COVARIATES, usual_columns
 from ..naming import CONTROL, Naming, parts

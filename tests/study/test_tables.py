@@ -5,7 +5,7 @@ import pytest
 
 from cellwright.study.errors import InputError
 from cellwright.study.spreadsheets import write_csv
-from cellwright.study.tables import read_table
+from cellwright.study.table_files import read_table
 
 
 def table(tmp_path, content, name="t.csv"):

@@ -14,7 +14,8 @@ from ...study.files import reading
 from ...study.kernel import Array
 from ...study.packed import decoding
 from ...study.settings import Columns
-from ...study.tables import PARQUET, Table
+from ...study.table_files import PARQUET
+from ...study.tables import Table
 from ..outlines import Outlines
 from ..segmentation import Labels, Segmentation
 from . import limits

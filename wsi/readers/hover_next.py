@@ -6,7 +6,7 @@ import numpy as np
 
 from ...study.errors import InputError
 from ...study.files import members, reading
-from ...study.tables import read_table
+from ...study.table_files import read_table
 from ..segmentation import Labels, Segmentation
 from . import documents
 from .names import stem, suffix

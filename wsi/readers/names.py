@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ...study.tables import PARQUET
+from ...study.table_files import PARQUET
 
 TABLES = {".csv", ".tsv", ".txt", *PARQUET}
 JSON = {".geojson", ".json", ".zip"}

@@ -10,7 +10,8 @@ import numpy as np
 from ...study.errors import InputError, listed
 from ...study.kernel import Array
 from ...study.settings import Columns
-from ...study.tables import Table, read_table
+from ...study.table_files import read_table
+from ...study.tables import Table
 from ..segmentation import Labels, Segmentation
 from . import limits
 from .columns import (

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from ...outcomes.coding import EVENT, MOST_LEVELS, NO_EVENT
 from ...study.draft import Draft
 from ...study.errors import InputError, listed
-from ...study.tables import Table, read_table
+from ...study.table_files import read_table
+from ...study.tables import Table
 from ...study.workbooks import WORKBOOKS, sheets
 from ..readers.columns import USUAL
 from ..readers.names import stem

@@ -71,12 +71,8 @@ def pattern_for(folder: Path, paths: list[Path], *, with_ending: bool = True) ->
     levels = list(zip(*(path.relative_to(folder).parts for path in paths), strict=True))
     options = ["/".join(_generalised(sorted(set(names)), narrow) for names in levels) for narrow in (False, True)]
     if not with_ending:
-        options.insert(
-            0,
-            re.sub(
-                r"\*[^*/]*$", lambda _: f"*{glob.escape(paths[0].name.removeprefix(stem(paths[0].name)))}", options[0]
-            ),
-        )
+        extension = glob.escape(paths[0].name.removeprefix(stem(paths[0].name)))
+        options.insert(0, re.sub(r"\*[^*/]*$", lambda _: f"*{extension}", options[0]))
     return next((option for option in options if _names_only(folder, option, paths)), options[-1])
 
 
