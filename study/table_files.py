@@ -5,7 +5,7 @@ import io
 import re
 import shutil
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -137,12 +137,21 @@ def _read_rows(path: Path, skip: int, separator: str, width: int) -> pa.Table:
         return "skip"
 
     names = [str(i) for i in range(width)]
-    data = pyarrow.csv.read_csv(
-        pa.input_stream(_unpacked(path) if path.suffix.lower() in PACKED else path, compression=None),
-        pyarrow.csv.ReadOptions(skip_rows=skip, column_names=names),
-        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=note_ragged),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-    )
+    source = _unpacked(path) if path.suffix.lower() in PACKED else path
+
+    def read(on_ragged: Callable[[Any], str] | None) -> pa.Table:
+        """With a callback it uses no threads, since one that lets go of it as Python exits aborts the process."""
+        return pyarrow.csv.read_csv(
+            pa.input_stream(source, compression=None),
+            pyarrow.csv.ReadOptions(skip_rows=skip, column_names=names, use_threads=not on_ragged),
+            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
+
+    try:
+        data = read(None)
+    except pa.ArrowInvalid:
+        data = read(note_ragged)
     if ragged:
         raise InputError(
             f"{path.name} has {width} columns, but {len(ragged)} of its rows do not, such as "
