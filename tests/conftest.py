@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from cellwright.study import telemetry
 SLOW = {"cli", "deployments", "flows"}
 
 telemetry.switch_off()
+signal.signal(signal.SIGINT, signal.default_int_handler)  # under `pytest &`, commands would inherit ignoring Ctrl-C
 for name in [name for name in os.environ if name.startswith(("CELLWRIGHT_", "PREFECT_API", "OPENAI_", "ANTHROPIC_"))]:
     del os.environ[name]
 if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has a core, and threads that wait for a busy one spin

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from lifelines import CoxPHFitter
 from prefect import get_client
+from prefect.client.schemas.filters import ArtifactFilter
 from support.build import cell_table, cellwright, imported, results, small_study, write_study
 from support.provider import agreeable, proposals
 
@@ -187,10 +188,11 @@ def test_a_small_cohort_is_labelled_exploratory_and_has_nobody_to_confirm_on(tmp
     study = measured(small_study(tmp_path / "small one"))
     assert "would detect four times in five is about 2.03" in associate(str(study)).report.read_text()
     with get_client(sync_client=True) as client:
-        artifacts = {
-            artifact.key: artifact.data for artifact in sorted(client.read_artifacts(), key=lambda each: each.created)
-        }
-    assert "1 of 2 parameters" in artifacts["findings-small-one"] and "findings-small-one-volcano" in artifacts
+        text, volcano = (
+            client.read_artifacts(artifact_filter=ArtifactFilter(key={"any_": [key]}))  # unfiltered, it stops at 200
+            for key in ("findings-small-one", "findings-small-one-volcano")
+        )
+    assert "1 of 2 parameters" in max(text, key=lambda each: each.created).data and volcano
     with pytest.raises(InputError, match="Nobody is held out"):
         confirm(str(study))
 
