@@ -101,8 +101,11 @@ def run_script(
     with tempfile.TemporaryDirectory(prefix="cellwright-") as scratch:
         job = _job([script, *readable], [Path(scratch), writable], bounds, threads)
         job |= {"command": [str(script.resolve()), *arguments], "gpu": gpu, "confined": not reason}
-        with _start(["-u", "-B", "-m", f"{__package__}.script"], environment) as process:
+        process = _start(["-u", "-B", "-m", f"{__package__}.script"], environment)
+        try:
             cause = _cause(ending := _ask(process, job), job)
+        finally:  # after Ctrl-C, a `with` would not wait, and the folders would go from under the script
+            process.communicate()
         printed = _end_of(Path(scratch, "output"))
     if cause or ending["status"]:
         for code in (errno.ENOSPC, errno.EDQUOT):

@@ -28,7 +28,7 @@ def _work(job: dict[str, Any]) -> None:
 
 
 if __name__ == "__main__":
-    request = json.loads(sys.stdin.readline())
+    request = json.loads(sys.stdin.readline() or sys.exit())  # the caller may have ended before it asked
     if pid := os.fork():
         answer(watch(pid, request, poll_seconds=0.05))
     else:
