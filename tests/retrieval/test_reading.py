@@ -102,7 +102,7 @@ def test_an_empty_file_of_queries_is_an_error(tmp_path):
         ("a.jsonl", b'{"_id": 1, "body": "a"}', 'needs a "text"'),
         ("a.jsonl", b'{"_id": 1, "text": "a", "year": "soon"}', 'line 1, "year"'),
         ("a.jsonl", b"", "is empty"),
-        ("a.jsonl.gz", gzip.compress(b"{}")[:10] + b"\xff" * 30, "cannot be read"),
+        ("a.jsonl.gz", gzip.compress(b"{}", mtime=0)[:10] + b"\xff" * 30, "cannot be read"),
         ("a.pdf", b"<html>Sign in</html>", "is no PDF"),
     ],
 )
